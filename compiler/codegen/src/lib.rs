@@ -1,0 +1,1 @@
+//! The macro-parallel IR to loop nests, and their execution.

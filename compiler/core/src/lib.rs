@@ -1,0 +1,9 @@
+//! The typed, specialised, first-order core language.
+
+mod fault;
+mod ir;
+mod prim;
+
+pub use fault::{Cause, Place};
+pub use ir::*;
+pub use prim::{Comparison, Elementary, Prim, Scalar};

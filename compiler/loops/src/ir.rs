@@ -1,0 +1,193 @@
+//! Loop nests over machine words and explicit memory, structured and in single assignment form.
+//!
+//! An operation may *fail*. Control then goes to the handler of the innermost enclosing [`Op::Try`], or else the
+//! function returns and the call of it fails in turn. The IR does not know why: handlers tell the runtime.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FunctionId(pub u32);
+
+/// Ints of every source width, chars and addresses are all `Int`, of 64 bits. The vectoriser narrows them again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ty {
+    Bool,
+    Int,
+    Float,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub functions: Vec<Function>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub name: String,
+    /// The type of each [`Value`].
+    pub types: Vec<Ty>,
+    pub params: Vec<Value>,
+    /// An entry is an `extern "C" fn(usize, …) -> bool` of its `Int` parameters, which returns true if it failed and
+    /// has no results. Others have any parameters and results, and only `Call` reaches them.
+    pub entry: bool,
+    pub results: Vec<Ty>,
+    pub body: Block,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub insts: Vec<Inst>,
+    pub results: Vec<Value>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub results: Vec<Value>,
+    pub op: Op,
+}
+
+#[derive(Clone, Debug)]
+pub enum Op {
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Unary(Unary, Value),
+    Binary(Binary, Value, Value),
+    /// Signed for ints; for bools, false is less than true; for floats, false on a NaN unless `NotEqual`.
+    Compare(Comparison, Value, Value),
+    /// `condition`, `then`, `otherwise`
+    Select(Value, Value, Value),
+    /// Int `Add`, `Subtract` or `Multiply` that, on overflow, runs `on_failure` and fails.
+    Checked { op: Binary, left: Value, right: Value, on_failure: Block },
+    /// Unless the condition holds, runs `on_failure` and fails.
+    Check { condition: Value, on_failure: Block },
+    /// Fails. Its results stand for values that the unreachable instructions after it would read.
+    Fail,
+    /// Gives the results of `body`. If that fails, runs `on_failure` and fails.
+    Try { body: Block, on_failure: Block },
+    If { condition: Value, then: Block, otherwise: Block },
+    For(Box<For>),
+    /// The `state` starts as `initial`. The body gives a bool, true to go on, and then the next state. The results
+    /// are the last state.
+    While { state: Vec<Value>, initial: Vec<Value>, body: Block },
+
+    /// Valid only after the checks and conditions that come before it.
+    Load(Address, Cell),
+    /// Loads an `Int`, with acquire ordering. It may be done early, but then a `Load` that it guards is too.
+    LoadAcquire(Address),
+    Store(Address, Cell, Value),
+    /// The address of this many bytes in the function's native frame, aligned to 16.
+    Local(u32),
+    /// The address of an entry.
+    AddressOf(FunctionId),
+    Call(FunctionId, Vec<Value>),
+    /// Calls an `extern "C"` function of `i64`, `f64` and `bool` arguments, with at most one such result.
+    CallExternal(External, Vec<Value>),
+    /// The native stack pointer, for the check that lets the stack grow.
+    StackPointer,
+}
+
+/// Runs `index` from `start` up to but not including `end`. The `state` starts as `initial`, the body gives the next
+/// state, and the results are the last.
+#[derive(Clone, Debug)]
+pub struct For {
+    pub index: Value,
+    pub start: Value,
+    pub end: Value,
+    pub state: Vec<Value>,
+    pub initial: Vec<Value>,
+    pub body: Block,
+    pub order: Order,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Sequential,
+    /// No iteration loads what another stores, or stores where it has loaded before. So iterations may run side by
+    /// side, or more than once. The state is a set of reductions: each is only ever combined, conditionally or not,
+    /// with a value that does not depend on it. These may be reordered, apart from float sums and products.
+    Independent,
+}
+
+/// `base + index * scale + offset`, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    pub base: Value,
+    pub index: Option<Value>,
+    pub scale: u32,
+    pub offset: i32,
+}
+
+/// How a value lies in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cell {
+    /// One byte, 0 or 1.
+    Bool,
+    /// A signed 32-bit int that is known to lie in `-2^bits <= v < 2^bits`.
+    Narrow { bits: u8 },
+    Int,
+    Float,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct External {
+    pub name: &'static str,
+    pub address: usize,
+    /// Its result depends only on its arguments, and it has no effect.
+    pub pure: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unary {
+    /// Of a bool.
+    Not,
+    /// Of a float, or of an int with wrapping.
+    Negate,
+    Abs,
+    Sqrt,
+    /// Float to float; `Nearest` takes halves to even.
+    Floor,
+    Ceil,
+    Nearest,
+    Popcount,
+    TrailingZeros,
+    BoolToInt,
+    IntToFloat,
+    /// Of a whole float that is known to fit.
+    FloatToInt,
+}
+
+/// Int arithmetic wraps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Subtract,
+    Multiply,
+    /// Of floats.
+    Divide,
+    /// Of ints, rounding down. The checks before it rule out a divisor of 0 and, for `FloorDiv`, overflow.
+    FloorDiv,
+    FloorMod,
+    /// Of any type. A NaN wins, and -0.0 is less than 0.0.
+    Min,
+    Max,
+    /// Of bools or ints.
+    And,
+    Or,
+    Xor,
+    /// By a count from 0 to 63.
+    ShiftLeft,
+    ShiftRightLogical,
+    ShiftRightArithmetic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+}

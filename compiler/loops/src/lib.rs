@@ -1,0 +1,5 @@
+//! The loop IR, and its vectoriser.
+
+mod ir;
+
+pub use ir::*;

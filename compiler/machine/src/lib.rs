@@ -1,0 +1,6 @@
+//! The macro-parallel IR, with its text form and verifier.
+
+mod ir;
+mod walk;
+
+pub use ir::*;

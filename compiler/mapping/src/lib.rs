@@ -1,0 +1,1 @@
+//! Index sets, dependences and space-time mappings of systems.

@@ -1,0 +1,5 @@
+//! Source files, spans and diagnostics.
+
+mod span;
+
+pub use span::{FileId, Span};

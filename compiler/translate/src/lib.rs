@@ -1,0 +1,1 @@
+//! Core to the macro-parallel IR.

@@ -1,0 +1,1 @@
+//! The hyper-stack, workers, tables and collectives that compiled code calls.
