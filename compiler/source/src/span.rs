@@ -10,3 +10,14 @@ pub struct Span {
     pub start: u32,
     pub end: u32,
 }
+
+impl Span {
+    /// The least span that covers both, which lie in one file.
+    pub fn to(self, other: Span) -> Span {
+        Span { file: self.file, start: self.start.min(other.start), end: self.end.max(other.end) }
+    }
+
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
