@@ -65,21 +65,37 @@ impl Type {
     }
 
     pub fn layout(&self) -> Layout {
-        let (mut end, mut widest) = (0usize, 1);
+        let mut end = 0;
         let place = |ty: Type| {
-            let size = match ty {
-                Type::Bool => 1,
-                Type::Char => 4,
-                Type::Int | Type::Float => 8,
-                _ => 16,
-            };
-            let offset = end.next_multiple_of(size.min(8));
-            widest = widest.max(size.min(8));
-            end = offset + size;
+            let offset = usize::next_multiple_of(end, ty.alignment());
+            end = ty.end_from(offset);
             Leaf { ty, offset }
         };
-        let leaves = self.leaves().into_iter().map(place).collect();
-        Layout { leaves, size: end.next_multiple_of(widest) }
+        Layout { leaves: self.leaves().into_iter().map(place).collect(), size: self.size() }
+    }
+
+    /// The distance in bytes from one value to the next in a tuple.
+    pub fn size(&self) -> usize {
+        self.end_from(0).next_multiple_of(self.alignment())
+    }
+
+    pub fn alignment(&self) -> usize {
+        match self {
+            Type::Never | Type::Bool => 1,
+            Type::Char => 4,
+            Type::Int | Type::Float | Type::Tuple(_) | Type::Set(_) => 8,
+            Type::Record(fields) => fields.iter().map(Type::alignment).max().unwrap_or(1),
+        }
+    }
+
+    /// Where the last leaf ends if the leaves are placed from `start` on.
+    pub(crate) fn end_from(&self, start: usize) -> usize {
+        match self {
+            Type::Never => start,
+            Type::Record(fields) => fields.iter().fold(start, |end, field| field.end_from(end)),
+            Type::Tuple(_) | Type::Set(_) => start.next_multiple_of(8) + 16,
+            scalar => start.next_multiple_of(scalar.alignment()) + scalar.alignment(),
+        }
     }
 }
 
