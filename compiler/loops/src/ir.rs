@@ -59,18 +59,37 @@ pub enum Op {
     /// `condition`, `then`, `otherwise`
     Select(Value, Value, Value),
     /// Int `Add`, `Subtract` or `Multiply` that, on overflow, runs `on_failure` and fails.
-    Checked { op: Binary, left: Value, right: Value, on_failure: Block },
+    Checked {
+        op: Binary,
+        left: Value,
+        right: Value,
+        on_failure: Block,
+    },
     /// Unless the condition holds, runs `on_failure` and fails.
-    Check { condition: Value, on_failure: Block },
+    Check {
+        condition: Value,
+        on_failure: Block,
+    },
     /// Fails. Its results stand for values that the unreachable instructions after it would read.
     Fail,
     /// Gives the results of `body`. If that fails, runs `on_failure` and fails.
-    Try { body: Block, on_failure: Block },
-    If { condition: Value, then: Block, otherwise: Block },
+    Try {
+        body: Block,
+        on_failure: Block,
+    },
+    If {
+        condition: Value,
+        then: Block,
+        otherwise: Block,
+    },
     For(Box<For>),
     /// The `state` starts as `initial`. The body gives a bool, true to go on, and then the next state. The results
     /// are the last state.
-    While { state: Vec<Value>, initial: Vec<Value>, body: Block },
+    While {
+        state: Vec<Value>,
+        initial: Vec<Value>,
+        body: Block,
+    },
 
     /// Valid only after the checks and conditions that come before it.
     Load(Address, Cell),
@@ -125,7 +144,9 @@ pub enum Cell {
     /// One byte, 0 or 1.
     Bool,
     /// A signed 32-bit int that is known to lie in `-2^bits <= v < 2^bits`.
-    Narrow { bits: u8 },
+    Narrow {
+        bits: u8,
+    },
     Int,
     Float,
 }
