@@ -1,6 +1,9 @@
 //! Why a result is undefined, in the terms that both engines report.
 
+mod message;
+
 use crystal_source::Span;
+use crystal_value::Value;
 
 use crate::Prim;
 
@@ -40,4 +43,81 @@ pub enum Place {
     Call { name: String, span: Span },
     /// The binding of a generator's variables.
     Indices { names: Vec<String>, span: Span },
+}
+
+/// Why a run gave no results.
+#[derive(Clone, Debug)]
+pub enum Fault {
+    Undefined {
+        cause: Cause,
+        span: Span,
+        values: Vec<Value>,
+        trace: Trace,
+    },
+    /// `members` need not be all `size` elements of the cycle: a message shows the first [`Member::SHOWN`].
+    Cycle {
+        problem: CycleProblem,
+        members: Vec<Member>,
+        size: usize,
+        trace: Trace,
+    },
+    Limit {
+        limit: Limit,
+        trace: Trace,
+    },
+    /// A bug in the compiler, with what is known of it.
+    Internal(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CycleProblem {
+    NoStart,
+    /// The values came back to those of an earlier round.
+    Repeats,
+    /// Holds the limit.
+    TooManyRounds(u64),
+}
+
+/// An element of an equation that takes part in a cycle.
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub equation: String,
+    /// Of the equation's definition.
+    pub span: Span,
+    pub arguments: Vec<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    Memory,
+    Stack,
+}
+
+/// The places that led to a fault, innermost first, without the middle of a long chain.
+#[derive(Clone, Debug, Default)]
+pub struct Trace {
+    steps: Vec<(Place, Vec<Value>)>,
+    omitted: usize,
+}
+
+impl Member {
+    pub const SHOWN: usize = 8;
+}
+
+impl Trace {
+    const INNERMOST: usize = 8;
+    const OUTERMOST: usize = 4;
+
+    /// Describes only those of the steps that a message shows.
+    pub fn new<T>(steps: &[T], describe: impl FnMut(&T) -> (Place, Vec<Value>)) -> Trace {
+        let omitted = steps.len().saturating_sub(Trace::INNERMOST + Trace::OUTERMOST);
+        let (inner, rest) = steps.split_at(steps.len().min(Trace::INNERMOST));
+        Trace { steps: inner.iter().chain(&rest[omitted..]).map(describe).collect(), omitted }
+    }
+}
+
+impl From<Vec<(Place, Vec<Value>)>> for Trace {
+    fn from(steps: Vec<(Place, Vec<Value>)>) -> Trace {
+        Trace::new(&steps, Clone::clone)
+    }
 }

@@ -4,6 +4,6 @@ mod fault;
 mod ir;
 mod prim;
 
-pub use fault::{Cause, Place};
+pub use fault::{Cause, CycleProblem, Fault, Limit, Member, Place, Trace};
 pub use ir::*;
 pub use prim::{Comparison, Elementary, Prim, Scalar};
