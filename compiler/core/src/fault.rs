@@ -94,30 +94,45 @@ pub enum Limit {
 }
 
 /// The places that led to a fault, innermost first, without the middle of a long chain.
-#[derive(Clone, Debug, Default)]
-pub struct Trace {
-    steps: Vec<(Place, Vec<Value>)>,
+#[derive(Clone, Debug)]
+pub struct Trace<Step = (Place, Vec<Value>)> {
+    steps: Vec<Step>,
     omitted: usize,
 }
+
+const INNERMOST_STEPS: usize = 8;
+const OUTERMOST_STEPS: usize = 4;
 
 impl Member {
     pub const SHOWN: usize = 8;
 }
 
-impl Trace {
-    const INNERMOST: usize = 8;
-    const OUTERMOST: usize = 4;
+impl<Step> Trace<Step> {
+    /// Adds a step outside all others.
+    pub fn push(&mut self, step: Step) {
+        if self.steps.len() == INNERMOST_STEPS + OUTERMOST_STEPS {
+            self.steps.remove(INNERMOST_STEPS);
+            self.omitted += 1;
+        }
+        self.steps.push(step);
+    }
 
-    /// Describes only those of the steps that a message shows.
-    pub fn new<T>(steps: &[T], describe: impl FnMut(&T) -> (Place, Vec<Value>)) -> Trace {
-        let omitted = steps.len().saturating_sub(Trace::INNERMOST + Trace::OUTERMOST);
-        let (inner, rest) = steps.split_at(steps.len().min(Trace::INNERMOST));
-        Trace { steps: inner.iter().chain(&rest[omitted..]).map(describe).collect(), omitted }
+    /// Lets an engine gather steps in a cheap form of its own, and describe only those that are kept.
+    pub fn map<T>(self, describe: impl FnMut(Step) -> T) -> Trace<T> {
+        Trace { steps: self.steps.into_iter().map(describe).collect(), omitted: self.omitted }
     }
 }
 
-impl From<Vec<(Place, Vec<Value>)>> for Trace {
-    fn from(steps: Vec<(Place, Vec<Value>)>) -> Trace {
-        Trace::new(&steps, Clone::clone)
+impl<Step> Default for Trace<Step> {
+    fn default() -> Self {
+        Trace { steps: Vec::new(), omitted: 0 }
+    }
+}
+
+impl<Step> FromIterator<Step> for Trace<Step> {
+    fn from_iter<I: IntoIterator<Item = Step>>(steps: I) -> Self {
+        let mut trace = Trace::default();
+        steps.into_iter().for_each(|step| trace.push(step));
+        trace
     }
 }

@@ -3,7 +3,7 @@
 use crystal_source::{Diagnostic, Sources, Span};
 use crystal_value::{Value, View};
 
-use super::{Cause, CycleProblem, Fault, Limit, Member, Place, Trace};
+use super::{Cause, CycleProblem, Fault, INNERMOST_STEPS, Limit, Member, Place, Trace};
 use crate::Prim;
 
 impl Fault {
@@ -33,7 +33,7 @@ impl Trace {
         };
         let mut lines: Vec<String> = self.steps.iter().map(line).collect();
         if self.omitted > 0 {
-            lines.insert(Trace::INNERMOST, format!("… {} more …", self.omitted));
+            lines.insert(INNERMOST_STEPS, format!("… {} more …", self.omitted));
         }
         lines
     }
