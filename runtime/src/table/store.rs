@@ -1,0 +1,204 @@
+//! The cells of one equation.
+//!
+//! They start in a hash table. If the equation has bounds, they move to a dense array as soon as enough of its box has
+//! been asked for, which for a small box is at once. So memory follows demand, however large the box.
+
+use std::alloc::Layout;
+use std::hash::Hasher;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use allocator_api2::alloc::Allocator;
+use hashbrown::HashTable;
+use rustc_hash::FxHasher;
+
+use super::Equation;
+use crate::Shape;
+use crate::memory::{Age, Copier, Exhausted, Grow, Heap, List, Pile};
+use crate::shape::Kind;
+use crate::slot::{EMPTY, READY};
+
+/// The distance from one dense cell to the next: a word of state, and then the value.
+pub fn cell_size(value: &Shape) -> usize {
+    size_of::<usize>() + value.size.next_multiple_of(8)
+}
+
+/// The address of a cell, which lasts as long as its store. In the hash table, the key follows the value.
+#[derive(Clone, Copy)]
+pub(super) struct Cell(*mut u8);
+
+#[derive(Clone, Copy)]
+pub(super) enum Status {
+    Empty,
+    Ready,
+    /// Its place among the open elements.
+    Open(usize),
+}
+
+impl Cell {
+    fn state<'a>(self) -> &'a AtomicUsize {
+        // SAFETY: every cell starts with its state. Other workers only ever load it.
+        unsafe { &*self.0.cast() }
+    }
+
+    pub fn status(self) -> Status {
+        match self.state().load(Relaxed) {
+            EMPTY => Status::Empty,
+            READY => Status::Ready,
+            state => Status::Open(state - READY - 1),
+        }
+    }
+
+    pub fn set(self, status: Status) {
+        let state = match status {
+            Status::Empty => EMPTY,
+            Status::Ready => READY,
+            Status::Open(node) => node + READY + 1,
+        };
+        self.state().store(state, Release);
+    }
+
+    pub fn value(self) -> *mut u8 {
+        self.0.wrapping_add(size_of::<usize>())
+    }
+
+    fn key(self, equation: &Equation) -> *mut u8 {
+        self.0.wrapping_add(cell_size(&equation.value))
+    }
+}
+
+pub(super) struct Store {
+    /// With each cell, the hash of its key.
+    hashed: HashTable<(u64, Cell), Heap>,
+    hashed_cells: Pile,
+    /// Whether the bounds are still to be computed.
+    pub wants_bounds: bool,
+    dense: Option<Dense>,
+}
+
+struct Dense {
+    /// As [`crate::abi::slot_layout`] describes it. The address of the cells is 0 until they are allocated.
+    view: List<i64>,
+    layout: Layout,
+    /// How many hashed cells make it worth allocating.
+    threshold: usize,
+}
+
+impl Dense {
+    /// A box of this many cells costs about as much to clear as a few cells cost to hash.
+    const SMALL: usize = 1024;
+    /// A hashed cell takes about four times the memory of a dense one, and much more than four times as long.
+    const SPARSEST: usize = 16;
+
+    /// # Safety
+    /// `key` is a row of one int for each axis.
+    #[inline]
+    unsafe fn cell(&self, key: *const u8, equation: &Equation) -> Option<Cell> {
+        let (&cells, axes) = self.view.split_first().filter(|(cells, _)| **cells != 0)?;
+        let mut place = 0;
+        for (axis, &[low, extent]) in axes.as_chunks().0.iter().enumerate() {
+            // SAFETY: the caller's promise.
+            let offset = unsafe { *key.cast::<i64>().add(axis) }.wrapping_sub(low) as usize;
+            if offset >= extent as usize {
+                return None;
+            }
+            place = place * extent as usize + offset;
+        }
+        Some(Cell((cells as usize + place * cell_size(&equation.value)) as *mut u8))
+    }
+}
+
+impl Drop for Dense {
+    fn drop(&mut self) {
+        if let Some(cells) = std::ptr::NonNull::new(self.view[0] as *mut u8) {
+            // SAFETY: `densify` allocated them with this layout.
+            unsafe { Heap.deallocate(cells, self.layout) };
+        }
+    }
+}
+
+impl Store {
+    pub fn new(equation: &Equation) -> Store {
+        let ints = equation.key.leaves.iter().all(|leaf| matches!(leaf.kind, Kind::Int));
+        let wants_bounds = ints && equation.bounds.is_some();
+        Store { hashed: HashTable::new_in(Heap), hashed_cells: Pile::default(), wants_bounds, dense: None }
+    }
+
+    /// Takes the least and greatest value of each index. An empty or an absurd box is ignored.
+    pub fn set_bounds(&mut self, bounds: &[[i64; 2]], equation: &Equation) -> Option<()> {
+        let (mut view, mut count) = (List::gather(std::iter::repeat_n(0, 1 + 2 * bounds.len())).ok()?, 1usize);
+        for (&[low, high], axis) in bounds.iter().zip(view[1..].as_chunks_mut().0) {
+            let extent = high.checked_sub(low)?.checked_add(1).filter(|&extent| extent > 0)?;
+            count = count.checked_mul(extent as usize)?;
+            *axis = [low, extent];
+        }
+        let layout =
+            Layout::from_size_align(count.checked_mul(cell_size(&equation.value))?, align_of::<usize>()).ok()?;
+        self.dense = Some(Dense { view, layout, threshold: count.saturating_sub(Dense::SMALL) / Dense::SPARSEST });
+        Some(())
+    }
+
+    pub fn should_densify(&self) -> bool {
+        self.dense.as_ref().is_some_and(|dense| self.hashed.len() >= dense.threshold)
+    }
+
+    /// Gives the new view, unless there is no memory for it. `moved` is told of each open element's new cell.
+    pub fn densify(&mut self, equation: &Equation, mut moved: impl FnMut(usize, Cell)) -> Option<*mut i64> {
+        let dense = self.dense.as_mut()?;
+        dense.threshold = usize::MAX;
+        dense.view[0] = Heap.allocate_zeroed(dense.layout).ok()?.addr().get() as i64;
+        self.hashed.retain(|&mut (_, old)| {
+            // SAFETY: an equation with bounds has int keys.
+            let Some(new) = (unsafe { dense.cell(old.key(equation), equation) }) else { return true };
+            match old.status() {
+                // SAFETY: both cells have room for a value.
+                Status::Ready => unsafe { equation.value.copy_row(old.value(), new.value()) },
+                Status::Open(node) => moved(node, new),
+                Status::Empty => {}
+            }
+            new.set(old.status());
+            false
+        });
+        if self.hashed.is_empty() {
+            self.hashed = HashTable::new_in(Heap);
+        }
+        Some(dense.view.as_mut_ptr())
+    }
+
+    /// # Safety
+    /// There is a key of the equation at `key`.
+    #[inline]
+    pub unsafe fn dense_cell(&self, key: *const u8, equation: &Equation) -> Option<Cell> {
+        // SAFETY: an equation with bounds has int keys.
+        unsafe { self.dense.as_ref()?.cell(key, equation) }
+    }
+
+    /// Finds or adds a cell, and gives it with the table's own copy of the key.
+    ///
+    /// # Safety
+    /// There is a key of the equation at `key`.
+    pub unsafe fn hashed_cell(
+        &mut self,
+        key: *const u8,
+        equation: &Equation,
+        tuples: &mut Pile,
+    ) -> Result<(Cell, *const u8), Exhausted> {
+        let (shape, mut hasher) = (&equation.key, FxHasher::default());
+        // SAFETY: the caller's promise; a hashed cell has room for a key, and gets one before it enters the table.
+        unsafe {
+            shape.hash(key, &mut hasher);
+            let hash = hasher.finish();
+            let same = |&(other, cell): &(u64, Cell)| other == hash && shape.order(key, cell.key(equation)).is_eq();
+            if let Some(&(_, cell)) = self.hashed.find(hash, same) {
+                return Ok((cell, cell.key(equation)));
+            }
+            self.hashed.try_reserve(1, |entry| entry.0).map_err(|_| Exhausted(2 * self.hashed.allocation_size()))?;
+            let cell = Cell(self.hashed_cells.allocate(cell_size(&equation.value) + shape.size)?);
+            cell.0.cast::<usize>().write(EMPTY);
+            shape.copy_row(key, cell.key(equation));
+            Copier::new(|_| Age::Doomed, |bytes| tuples.allocate(bytes)).rescue(cell.key(equation), shape)?;
+            self.hashed.insert_unique(hash, (hash, cell), |entry| entry.0);
+            Ok((cell, cell.key(equation)))
+        }
+    }
+}
