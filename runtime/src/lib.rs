@@ -21,6 +21,7 @@ mod testing;
 mod worker;
 
 pub use failure::{CycleError, Element, Failure, Note, Reason, Row};
+pub use memory::free_memory;
 pub use run::{Options, Outcome, Stats, Storage, run};
 pub use shape::{Shape, Slice};
 pub use table::{Entry, Equation, StartKind, System};

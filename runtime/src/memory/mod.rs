@@ -11,8 +11,11 @@ pub(crate) mod heap;
 mod pile;
 mod region;
 mod stack;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use arena::{Arena, Pin};
+pub use budget::free_memory;
 pub(crate) use budget::{Budget, Exhausted};
 pub(crate) use copy::{Age, Copier};
 pub(crate) use heap::{Grow, Heap, List, Owned};

@@ -6,6 +6,8 @@
 mod backoff;
 mod board;
 mod job;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
