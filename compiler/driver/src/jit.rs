@@ -15,6 +15,8 @@ pub struct Options {
     pub grain: Option<u64>,
     /// The limit for a fixed point.
     pub max_rounds: Option<u64>,
+    /// In bytes. By default, what the machine or its cgroup has free.
+    pub max_memory: Option<usize>,
     /// Whether to evaluate every system element by element.
     pub demand: bool,
     /// The widest vectors to use; 0 for none.

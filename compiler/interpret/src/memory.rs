@@ -22,8 +22,13 @@ pub struct Memory {
 
 impl Memory {
     pub fn new(allowance: usize) -> Memory {
+        let size = process_size();
+        let room = |limit, used: usize| Some(figure("limits", limit)?.saturating_sub(used));
+        let address_space = figure("status", "VmSize:").unwrap_or(0) << 10;
+        let rooms = [room("Max data size", size), room("Max address space", address_space)];
+        let allowance = rooms.into_iter().flatten().fold(allowance, usize::min);
         // An eighth is held back for what is announced too late or too low, and for reporting the fault.
-        Memory { ceiling: process_size().saturating_add(allowance / 8 * 7), unchecked: Cell::new(0) }
+        Memory { ceiling: size.saturating_add(allowance / 8 * 7), unchecked: Cell::new(0) }
     }
 
     pub fn claim(&self, bytes: usize) -> Outcome<()> {
@@ -65,7 +70,11 @@ impl Memory {
 
 /// The bytes of private, writable memory. Where the system does not tell, only single large claims are refused.
 fn process_size() -> usize {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmData:")?.split_whitespace().next());
-    kilobytes.and_then(|kilobytes| kilobytes.parse::<usize>().ok()).unwrap_or(0) * 1024
+    figure("status", "VmData:").unwrap_or(0) << 10
+}
+
+/// The number after this name in one of the system's files about the process.
+fn figure(file: &str, name: &str) -> Option<usize> {
+    let text = std::fs::read_to_string(format!("/proc/self/{file}")).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
 }

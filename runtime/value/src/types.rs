@@ -47,6 +47,14 @@ impl Type {
         Type::Record(fields.into_iter().collect())
     }
 
+    pub fn is_scalar(&self) -> bool {
+        matches!(self, Type::Bool | Type::Int | Type::Float | Type::Char)
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self, Type::Tuple(element) if **element == Type::Char)
+    }
+
     /// The type of the elements of a tuple or set.
     pub fn element(&self) -> Option<&Type> {
         match self {
@@ -112,7 +120,7 @@ impl std::fmt::Display for Type {
                 let fields: Vec<_> = fields.iter().map(Type::to_string).collect();
                 write!(f, "[{}]", fields.join(", "))
             }
-            Type::Tuple(element) if **element == Type::Char => f.write_str("text"),
+            Type::Tuple(_) if self.is_text() => f.write_str("text"),
             Type::Tuple(element) => write!(f, "[{element}]"),
             Type::Set(element) => write!(f, "{{{element}}}"),
         }

@@ -52,6 +52,15 @@ impl Value {
         }
     }
 
+    /// The elements of a tuple or set as values of their own, which share its memory. Other values have none.
+    pub fn elements(&self) -> impl Iterator<Item = Value> {
+        self.items().into_iter().flat_map(move |items| {
+            let (ty, stride) = (items.element(), items.element().size());
+            let leaves = (0..items.len()).map(move |i| items.span.start.wrapping_add(i * stride));
+            leaves.map(move |leaves| Value { ty: ty.clone(), leaves, owner: self.owner.clone() })
+        })
+    }
+
     pub fn text(text: &str) -> Value {
         Value::vector(text.chars().collect::<Vec<char>>())
     }
@@ -118,6 +127,17 @@ impl Value {
         assert_eq!(rest.len, 0, "the rows cover the tuple");
         let span = Span { start: rows.as_ptr().cast(), len: rows.len() };
         Value::spanning(Type::tuple(self.ty), span, (rows, self.owner))
+    }
+
+    /// Takes each `width` elements of a tuple of scalars as one record, in the same memory.
+    ///
+    /// # Panics
+    /// If it is no tuple of scalars, or `width` does not divide its length.
+    pub fn into_records(self, width: usize) -> Value {
+        let View::Tuple(items) = self.view() else { panic!("only a tuple has records") };
+        assert!(items.element().is_scalar() && items.len().is_multiple_of(width), "the records cover the tuple");
+        let record = Type::record(std::iter::repeat_n(items.element().clone(), width));
+        Value::spanning(Type::tuple(record), Span { len: items.len() / width, ..items.span }, self.owner)
     }
 
     /// Nests a flat tuple, in row-major order, into a dense array that shares its memory.
