@@ -22,7 +22,7 @@ mod worker;
 
 pub use failure::{CycleError, Element, Failure, Note, Reason, Row};
 pub use memory::free_memory;
-pub use run::{Options, Outcome, Stats, Storage, run};
+pub use run::{DEFAULT_GRAIN, Options, Outcome, Stats, Storage, run};
 pub use shape::{Shape, Slice};
 pub use table::{Entry, Equation, StartKind, System};
 pub use worker::Worker;

@@ -7,7 +7,7 @@ use crate::pool::Pool;
 use crate::{Failure, Reason, Worker};
 
 /// About the number of simple operations that it takes to outweigh a fork and a join.
-const DEFAULT_GRAIN: usize = 1 << 14;
+pub const DEFAULT_GRAIN: usize = 1 << 14;
 
 /// `None` means the default.
 #[derive(Clone, Copy, Debug, Default)]

@@ -16,7 +16,7 @@ pub extern "C" fn fail_replay(worker: &mut Worker, site: usize, number: i64) {
 
 /// Turns the recorded failure into a replay at `site`, unless it is a replay already.
 pub extern "C" fn replay_instead(worker: &mut Worker, site: usize) {
-    if worker.failure.as_ref().is_some_and(|failure| !matches!(failure.reason, Reason::Replay { .. })) {
+    if worker.failure.as_ref().is_none_or(|failure| !matches!(failure.reason, Reason::Replay { .. })) {
         worker.fail(Reason::Replay { site, number: 0 });
     }
 }

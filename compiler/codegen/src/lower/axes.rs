@@ -1,0 +1,134 @@
+//! Axes become counted loops over *positions* from 0, so that no end, however extreme, can overflow a counter.
+
+use crystal_loops::{Order, Value};
+use crystal_machine::{Atom, Axis, Block, End, Interval, Op, Port};
+
+use super::Lowerer;
+use crate::builder::{Builder, HUGE};
+
+/// The indices of an axis, in its order.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub first: Value,
+    /// From 0 to [`HUGE`].
+    pub count: Value,
+    pub down: bool,
+}
+
+impl Extent {
+    pub fn index(&self, code: &Builder, position: Value) -> Value {
+        if self.down { code.sub(self.first, position) } else { code.add(self.first, position) }
+    }
+
+    pub fn words(extents: &[Extent]) -> Vec<Value> {
+        extents.iter().flat_map(|extent| [extent.first, extent.count]).collect()
+    }
+
+    /// The same extents in a task, which has its own copy of their words.
+    pub fn with_words(extents: &[Extent], words: &[Value]) -> Vec<Extent> {
+        let copy = |(extent, words): (&Extent, &[Value])| Extent { first: words[0], count: words[1], ..*extent };
+        extents.iter().zip(words.chunks(2)).map(copy).collect()
+    }
+}
+
+/// The positions from the first up to but not including the second.
+pub type Positions = (Value, Value);
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn range(&self, atom: Atom) -> Interval {
+        match atom {
+            Atom::Reg(reg) => self.program[reg].range,
+            Atom::Scalar(_) => atom.int().map_or(Interval::ANY, Interval::point),
+        }
+    }
+
+    pub(super) fn extent(&mut self, axis: &Axis) -> Extent {
+        let (start, step) = if axis.down { (axis.high, -1) } else { (axis.low, 1) };
+        let first = self.code.add(self.word(start.value), if start.strict { step } else { 0 });
+        Extent { first, count: self.count(axis.low, axis.high), down: axis.down }
+    }
+
+    /// How many ints lie between two ends, or [`HUGE`] if there are more.
+    pub(super) fn count(&mut self, low: End, high: End) -> Value {
+        let code = self.code;
+        let ends = 1 - i64::from(low.strict) - i64::from(high.strict);
+        let (lows, highs) = (self.range(low.value), self.range(high.value));
+        let least = i128::from(highs.low) - i128::from(lows.high);
+        let most = i128::from(highs.high) - i128::from(lows.low);
+        let (low, high) = (self.word(low.value), self.word(high.value));
+        let mut gap = code.sub(high, low);
+        if most > i64::MAX.into() {
+            gap = code.select(code.and(code.lt(low, high), code.lt(gap, 0)), HUGE, gap);
+        }
+        if least <= i64::MIN.into() {
+            gap = code.select(code.lt(high, low), -1, gap);
+        }
+        if most >= HUGE.into() {
+            gap = code.min(gap, HUGE - 1);
+        }
+        let count = code.add(gap, ends);
+        if least + i128::from(ends) < 0 { code.max(count, 0) } else { count }
+    }
+
+    /// Gives an axis's register its index at a position.
+    pub(super) fn arrive(&mut self, axis: &Axis, extent: &Extent, position: Value) {
+        self.bind(&[axis.index], &[extent.index(self.code, position)]);
+    }
+
+    /// A loop that carries some state, and that of the ports.
+    pub(super) fn carrying(
+        &mut self,
+        positions: Positions,
+        initial: &[Value],
+        ports: &[Port],
+        order: Order,
+        trip: impl FnOnce(&mut Self, Value, Vec<Value>) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let reduces = ports.iter().all(|port| self.scope.sinks[port].is_reduction());
+        let outer = std::mem::take(&mut self.scope.ordered);
+        let last = self.code.fold(positions, &[initial, &self.port_state(ports)].concat(), |position, state| {
+            let state = self.resume_ports(ports, state.to_vec());
+            let next = [trip(self, position, state), self.port_state(ports)].concat();
+            (next, if reduces && !self.scope.ordered && !self.options.traced { order } else { Order::Sequential })
+        });
+        self.scope.ordered |= outer;
+        self.resume_ports(ports, last)
+    }
+
+    /// A loop in which each trip runs `body` once or, through further loops, many times.
+    pub(super) fn around(
+        &mut self,
+        positions: Positions,
+        body: &Block,
+        order: Order,
+        trip: impl FnOnce(&mut Self, Value),
+    ) {
+        self.carrying(positions, &[], &self.ports_of([body]), order, |this, position, state| {
+            trip(this, position);
+            state
+        });
+    }
+
+    /// The innermost loop of a space, in which each trip is a processor that runs `body` in a frame once `arrive` has
+    /// bound its indices.
+    pub(super) fn processors(
+        &mut self,
+        positions: Positions,
+        body: &'a Block,
+        order: Order,
+        arrive: impl FnOnce(&mut Self, Value),
+    ) {
+        // A port that every processor sends to has been sent to if there are any, so the loop need not track it.
+        let always =
+            body.steps.iter().filter_map(|step| if let Op::Send { port, .. } = step.op { Some(port) } else { None });
+        let flags: Vec<_> = always.filter_map(|port| Some((port, self.sink(port).take_flag()?))).collect();
+        let mark = self.top();
+        self.around(positions, body, order, |this, position| {
+            arrive(this, position);
+            this.frame(body, mark);
+        });
+        for (port, before) in flags {
+            self.sink(port).sent = Some(self.code.or(before, self.code.lt(positions.0, positions.1)));
+        }
+    }
+}

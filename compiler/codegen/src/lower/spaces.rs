@@ -1,0 +1,84 @@
+//! Processor spaces become nests of loops, of which threads share the outermost.
+
+use crystal_loops::{Order, Value};
+use crystal_machine::{Axis, Block, Step};
+use crystal_value::Type;
+
+use super::Lowerer;
+use super::axes::{Extent, Positions};
+use super::tasks::Manner;
+use crate::words::Row;
+
+/// The processors of a `Map`, and the cells that they fill.
+struct Cells<'s, 'a> {
+    space: &'a [Axis],
+    extents: &'s [Extent],
+    body: &'a Block,
+    order: Order,
+    row: &'s Row,
+}
+
+impl<'a> Lowerer<'a> {
+    fn order(&self, step: &Step) -> Order {
+        if self.facts.is_serial(step) { Order::Sequential } else { Order::Independent }
+    }
+
+    pub(super) fn forall(&mut self, step: &'a Step, axis: &'a Axis, body: &'a Block) {
+        let (extent, order) = (self.extent(axis), self.order(step));
+        let words = Extent::words(&[extent]);
+        self.distribute((step, body), &[extent.count], &words, Manner::Independent, |this, positions, words| {
+            let extent = Extent::with_words(&[extent], words)[0];
+            this.processors(positions, body, order, |this, position| this.arrive(axis, &extent, position));
+        });
+    }
+
+    /// The cells are one flat block, and each level of rows above them another.
+    pub(super) fn map(&mut self, step: &'a Step, space: &'a [Axis], body: &'a Block) -> Vec<Value> {
+        let (code, row, order) = (self.code, self.row(&body.results), self.order(step));
+        let extents: Vec<_> = space.iter().map(|axis| self.extent(axis)).collect();
+        let counts: Vec<_> = extents.iter().map(|extent| extent.count).collect();
+        let product =
+            |counts: &[Value]| counts.iter().fold(code.value(1), |all, &count| code.saturating_mul(all, count));
+        let cells = self.allocate(product(&counts), row.size);
+
+        let (mut tuples, mut below) = (cells, row.clone());
+        for level in (1..counts.len()).rev() {
+            let (header, count) = (Row::new(Type::tuple(below.ty.clone())), product(&counts[..level]));
+            let headers = self.allocate(count, header.size);
+            header.fill(code, headers, count, |position| {
+                vec![below.skip(code, tuples, code.mul(position, counts[level])), counts[level]]
+            });
+            (tuples, below) = (headers, header);
+        }
+
+        let manner = if row.is_flat() { Manner::Independent } else { Manner::Delivering };
+        let (words, was_in_task) = ([vec![cells], Extent::words(&extents)].concat(), self.scope.in_task);
+        self.distribute((step, body), &counts, &words, manner, |this, positions, words| {
+            let extents = Extent::with_words(&extents, &words[1..]);
+            this.fill_cells(&Cells { space, extents: &extents, body, order, row: &row }, positions, words[0]);
+            if manner == Manner::Delivering && this.scope.in_task != was_in_task {
+                let first_cell =
+                    |position| extents[1..].iter().fold(position, |all, extent| code.mul(all, extent.count));
+                this.deliver(&row, words[0], (first_cell(positions.0), first_cell(positions.1)));
+            }
+        });
+        vec![tuples, counts[0]]
+    }
+
+    /// Runs the processors at some positions of the first axis, whose cells would start at `base` for position 0.
+    fn fill_cells(&mut self, cells: &Cells<'_, 'a>, positions: Positions, base: Value) {
+        let (code, &Cells { space, extents, body, order, row }) = (self.code, cells);
+        let mark = self.top();
+        self.around(positions, body, order, |this, position| {
+            this.arrive(&space[0], &extents[0], position);
+            if let [_, inner, ..] = extents {
+                let before = extents[1..].iter().fold(position, |all, extent| code.mul(all, extent.count));
+                let rest = Cells { space: &space[1..], extents: &extents[1..], ..*cells };
+                return this.fill_cells(&rest, (code.value(0), inner.count), row.skip(code, base, before));
+            }
+            // The tuples of earlier cells have to stay.
+            let words = this.frame(body, if row.is_flat() { mark } else { this.top() });
+            row.store(code, row.item(base, position), &words);
+        });
+    }
+}

@@ -1,0 +1,285 @@
+//! A wavefront as a systolic array: the rows of a strip are processors, and each diagonal is one beat.
+//!
+//! ```text
+//!             column →            Diagonal d holds the cells (r, d - r) of the strip, side by side by r, so its
+//!   edge   . . . . . e . .        loop has no dependence and reads only the few diagonals before it. Those stay
+//!   r = 0  . . . . d . . .        in the first-level cache. The strip's last rows go to the *edge*, from which the
+//!   r = 1  . . . d . . . .        next strip takes them as its rows before 0. The tables get only the kept rows.
+//!   r = 2  . . d . . . . .
+//! ```
+//!
+//! The first rows and columns are the *border*. The other cells get a copy of the body without the tests for it.
+
+use crystal_core::{Comparison, Prim};
+use crystal_loops::{Address, Cell, Order, Value};
+use crystal_machine::{Atom, Axis, Op, Reg, Route, Step, Systolic, Wavefront};
+
+use super::Lowerer;
+use super::axes::{Extent, Positions};
+use super::tables::{CACHE_LINE, table_cells};
+use super::tasks::{Chunk, Division, Manner};
+use crate::builder::{Builder, item};
+use crate::words::cell_bytes;
+
+/// The part of a 32 KiB first-level cache that diagonals and what streams past them may fill.
+const RESIDENT_BYTES: usize = 24 << 10;
+
+/// A guess at what a processor reads from elsewhere on each beat, such as a character of each of two texts.
+const STREAMED_BYTES: usize = 8;
+
+/// Each kept row has a cache line and a page in use while its strip runs.
+const MOST_KEPT_ROWS_PER_STRIP: usize = 64;
+
+/// Strips whose height is a multiple of this fill whole vectors.
+const ROW_MULTIPLE: usize = 16;
+
+/// One leaf of one table, as it flows from diagonal to diagonal.
+#[derive(Clone)]
+struct Stream {
+    table: Reg,
+    cell: Cell,
+    /// How many diagonals are in use at once.
+    depth: usize,
+    /// How many rows before its own a processor reads.
+    rows_back: usize,
+}
+
+/// The diagonals as one processor sees them.
+pub struct Diagonals {
+    /// For each stream, where row 0 lies in this diagonal and in each one before it.
+    streams: Vec<(Stream, Vec<Value>)>,
+    row: Value,
+    /// Each axis, with how many of its first indices the processor is known to be past.
+    past: [(Axis, u32); 2],
+}
+
+impl Diagonals {
+    pub fn places(&self, table: Reg, route: &Route) -> Option<Vec<(Address, Cell)>> {
+        let [rows, columns] = distances(route)?;
+        let place = |(stream, diagonals): &(Stream, Vec<Value>)| {
+            (row_place(diagonals[rows + columns], self.row, -(rows as i64), stream.cell), stream.cell)
+        };
+        let places: Vec<_> = self.streams.iter().filter(|(stream, _)| stream.table == table).map(place).collect();
+        (!places.is_empty()).then_some(places)
+    }
+
+    /// The outcome of a comparison of an index with a point in the border, if the processor is past that.
+    pub fn decide(&self, prim: Prim, args: &[Atom]) -> Option<bool> {
+        let (Prim::Compare(comparison), &[a, b]) = (prim, args) else { return None };
+        let is_after = |index: Atom, point: Atom| {
+            let (axis, margin) = self.past.iter().find(|(axis, _)| index == axis.index.into())?;
+            let (start, direction) = if axis.down { (axis.high, -1) } else { (axis.low, 1) };
+            let gap = match (point.int(), start.value.int()) {
+                (Some(point), Some(start)) => (i128::from(point) - i128::from(start)) * direction,
+                _ if point == start.value => 0,
+                _ => return None,
+            };
+            // The least distance by which the index lies beyond the point, and whether that makes it greater.
+            Some((i128::from(*margin) + i128::from(start.strict) - gap, !axis.down))
+        };
+        let (distance, is_greater) = is_after(a, b).or_else(|| is_after(b, a).map(|(distance, up)| (distance, !up)))?;
+        let (towards, strictly) = match comparison {
+            Comparison::Equal | Comparison::NotEqual => {
+                return (distance > 0).then_some(comparison == Comparison::NotEqual);
+            }
+            Comparison::Greater => (is_greater, true),
+            Comparison::GreaterEqual => (is_greater, false),
+            Comparison::Less => (!is_greater, true),
+            Comparison::LessEqual => (!is_greater, false),
+        };
+        (distance > 0 || distance == 0 && towards != strictly).then_some(towards)
+    }
+}
+
+fn distances(route: &Route) -> Option<[usize; 2]> {
+    let Route::Shift(offsets) = route else { return None };
+    <[i64; 2]>::try_from(&offsets[..]).ok().map(|offsets| offsets.map(|offset| offset.unsigned_abs() as usize))
+}
+
+fn row_place(base: Value, row: Value, offset: i64, cell: Cell) -> Address {
+    Address { offset: (offset * cell_bytes(cell) as i64) as i32, ..item(base, row, cell_bytes(cell)) }
+}
+
+/// One strip, in its task.
+struct Strip<'s, 'a> {
+    wavefront: &'a Wavefront,
+    reach: [u32; 2],
+    streams: &'s [Stream],
+    /// The rows are the strip's own.
+    extents: [Extent; 2],
+    /// The first of its rows that is past the border, and the first that is kept.
+    first_inner: Value,
+    first_kept: Value,
+    /// For each stream and each of its rows back, where the edge has column 0.
+    edges: &'s [Value],
+}
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn systolic(
+        &mut self,
+        step: &'a Step,
+        wavefront: &'a Wavefront,
+        systolic: &Systolic,
+        extents: [Extent; 2],
+    ) {
+        let (code, visible, streams) = (self.code, self.visible(step), self.streams(wavefront, systolic));
+        let ([rows, columns], kept) = (extents.map(|extent| extent.count), self.word(systolic.kept_rows));
+        let row_bytes: usize = streams.iter().map(|stream| stream.depth * cell_bytes(stream.cell)).sum();
+        let reach = systolic.reach[0] as usize;
+        let tallest = (RESIDENT_BYTES / (row_bytes + STREAMED_BYTES)).max(reach).next_multiple_of(ROW_MULTIPLE);
+        let work = self.work(&wavefront.body, &visible);
+        let height =
+            code.max(self.strip_height(self.times(self.times(work, columns), rows), rows, kept, tallest), reach.max(1));
+
+        self.temporarily(|this| {
+            // With this much room at each end, the edge is read and written on every beat without a test.
+            let margin = tallest.max(reach) + reach;
+            let cells =
+                streams.iter().flat_map(|stream| std::iter::repeat_n(cell_bytes(stream.cell), stream.rows_back));
+            let edges: Vec<_> =
+                cells.map(|size| code.add(this.allocate(code.add(columns, 2 * margin), size), margin * size)).collect();
+            let words = [Extent::words(&extents), vec![height, code.sub(rows, kept)], edges].concat();
+            let (strips, ports) = (Division { count: rows, size: height }, this.ports_of([&wavefront.body]));
+            this.fork(visible, &ports, strips, &words, Manner::Pipelined, |this, chunk| {
+                let ((start, end), whole) = (chunk.positions, Extent::with_words(&extents, chunk.words));
+                let strip = Strip {
+                    wavefront,
+                    reach: systolic.reach,
+                    streams: &streams,
+                    extents: [
+                        Extent { first: whole[0].index(code, start), count: code.sub(end, start), ..whole[0] },
+                        whole[1],
+                    ],
+                    first_inner: code.sub(reach, start),
+                    first_kept: code.sub(chunk.words[5], start),
+                    edges: &chunk.words[6..],
+                };
+                this.strip(&strip, &chunk, chunk.words[4], tallest);
+            });
+        });
+    }
+
+    fn streams(&self, wavefront: &Wavefront, systolic: &Systolic) -> Vec<Stream> {
+        let leaves = |&table: &Reg| {
+            let (mut depth, mut rows_back) = (1, 0);
+            wavefront.body.walk(&mut |step| match &step.op {
+                Op::Get { table: read, route, .. } if *read == table => {
+                    let [rows, columns] = distances(route).expect("a systolic array has only shifts");
+                    (depth, rows_back) = (depth.max(rows + columns + 1), rows_back.max(rows));
+                }
+                _ => {}
+            });
+            table_cells(self.table(table)).into_iter().map(move |cell| Stream { table, cell, depth, rows_back })
+        };
+        systolic.tables.iter().flat_map(leaves).collect()
+    }
+
+    /// Strips are as tall as fits, but each thread that the work deserves gets as many as the others.
+    fn strip_height(&self, work: Value, rows: Value, kept: Value, tallest: usize) -> Value {
+        let code = self.code;
+        let most = code.select(code.lt(MOST_KEPT_ROWS_PER_STRIP, kept), MOST_KEPT_ROWS_PER_STRIP.min(tallest), tallest);
+        let threads = self.parts(work, self.options.workers());
+        let rounds = code.max(code.div_ceil(rows, code.mul(most, threads)), 1);
+        let height = code.div_ceil(rows, code.mul(rounds, threads));
+        code.select(code.lt(height, ROW_MULTIPLE), height, code.round_up(height, ROW_MULTIPLE))
+    }
+
+    /// Progress is counted in beats, from the first on which a row before the strip has a cell.
+    fn strip(&mut self, strip: &Strip<'_, 'a>, chunk: &Chunk, height: Value, tallest: usize) {
+        let (code, ports) = (self.code, self.ports_of([&strip.wavefront.body]));
+        let mut diagonals = Vec::new();
+        for stream in strip.streams {
+            let size = cell_bytes(stream.cell);
+            let before = (stream.rows_back * size).next_multiple_of(CACHE_LINE);
+            let length = before + (tallest * size).next_multiple_of(CACHE_LINE);
+            let all = self.allocate(stream.depth, length);
+            diagonals.extend((0..stream.depth).map(|number| code.add(all, number * length + before)));
+        }
+        let early = i64::from(strip.reach[0]);
+        let count = code.add(code.add(strip.extents[0].count, strip.extents[1].count), early - 1);
+        let tiles = Division { count, size: code.add(code.shr(height, 1), 1) };
+        self.carrying(
+            (code.value(0), tiles.chunks(code)),
+            &diagonals,
+            &ports,
+            Order::Sequential,
+            |this, tile, diagonals| {
+                let beats = tiles.positions(code, tile);
+                this.in_turn(chunk, code.add(beats.1, height), beats.1, |this| {
+                    this.carrying(beats, &diagonals, &ports, Order::Sequential, |this, beat, diagonals| {
+                        this.beat(strip, code.sub(beat, early), &diagonals)
+                    })
+                })
+            },
+        );
+    }
+
+    /// Computes one diagonal, and gives the diagonals as the next one sees them.
+    fn beat(&mut self, strip: &Strip<'_, 'a>, diagonal: Value, mut buffers: &[Value]) -> Vec<Value> {
+        let (code, [height, columns]) = (self.code, strip.extents.map(|extent| extent.count));
+        let own = |stream: &Stream| (stream.clone(), buffers.split_off(..stream.depth).unwrap_or_default().to_vec());
+        let mut streams: Vec<_> = strip.streams.iter().map(own).collect();
+
+        let low = code.max(code.add(code.sub(diagonal, columns), 1), 0);
+        let high = code.max(code.min(code.add(diagonal, 1), height), low);
+        let inner_low = code.min(code.max(low, strip.first_inner), high);
+        let inner_high = code.max(code.min(high, code.add(diagonal, 1 - i64::from(strip.reach[1]))), inner_low);
+        let skipped = code.sub(inner_high, inner_low);
+        self.cells(strip, &streams, diagonal, (low, code.sub(high, skipped)), [0, 0], Order::Sequential, |position| {
+            code.select(code.lt(position, inner_low), position, code.add(position, skipped))
+        });
+        self.cells(strip, &streams, diagonal, (inner_low, inner_high), strip.reach, Order::Independent, |row| row);
+
+        exchange_edges(code, strip, &streams, diagonal);
+        code.each((code.max(low, strip.first_kept), high), Order::Sequential, |row| {
+            let index = [strip.extents[0].index(code, row), strip.extents[1].index(code, code.sub(diagonal, row))];
+            for leaves in streams.chunk_by(|a, b| a.0.table == b.0.table) {
+                for ((place, cell), (_, diagonals)) in
+                    self.cell_places(leaves[0].0.table, &index).into_iter().zip(leaves)
+                {
+                    code.store(place, cell, code.load(row_place(diagonals[0], row, 0, cell), cell));
+                }
+            }
+        });
+        streams.iter_mut().for_each(|(_, diagonals)| diagonals.rotate_right(1));
+        streams.into_iter().flat_map(|(_, diagonals)| diagonals).collect()
+    }
+
+    /// Runs the body for some rows of a diagonal, which are past this many rows and columns of the wavefront.
+    #[expect(clippy::too_many_arguments)]
+    fn cells(
+        &mut self,
+        strip: &Strip<'_, 'a>,
+        streams: &[(Stream, Vec<Value>)],
+        diagonal: Value,
+        positions: Positions,
+        margins: [u32; 2],
+        order: Order,
+        row_at: impl FnOnce(Value) -> Value,
+    ) {
+        let Wavefront { rows, columns, body, .. } = strip.wavefront;
+        self.processors(positions, body, order, |this, position| {
+            let row = row_at(position);
+            this.arrive(rows, &strip.extents[0], row);
+            this.arrive(columns, &strip.extents[1], this.code.sub(diagonal, row));
+            let past = [(*rows, margins[0]), (*columns, margins[1])];
+            this.scope.diagonals = Some(Diagonals { streams: streams.to_vec(), row, past });
+        });
+        self.scope.diagonals = None;
+    }
+}
+
+/// Takes a diagonal's cells before row 0 from the edge, and leaves those of its last rows there.
+fn exchange_edges(code: &Builder, strip: &Strip, streams: &[(Stream, Vec<Value>)], diagonal: Value) {
+    let (zero, height) = (code.value(0), strip.extents[0].count);
+    let rows = streams
+        .iter()
+        .flat_map(|(stream, diagonals)| (1..=stream.rows_back).map(|back| (stream.cell, diagonals[0], back as i64)));
+    let copy = |cell, from, to| code.store(to, cell, code.load(from, cell));
+    rows.clone().zip(strip.edges).for_each(|((cell, own, back), &edge)| {
+        copy(cell, row_place(edge, diagonal, back, cell), row_place(own, zero, -back, cell));
+    });
+    rows.zip(strip.edges).for_each(|((cell, own, back), &edge)| {
+        copy(cell, row_place(own, height, -back, cell), row_place(edge, code.sub(diagonal, height), back, cell));
+    });
+}

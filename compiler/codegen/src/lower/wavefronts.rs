@@ -1,0 +1,92 @@
+//! Wavefronts. Each thread takes a *strip* of rows, and works through it tile by tile, behind the strip before.
+
+use crystal_loops::{Order, Ty, Value};
+use crystal_machine::{Atom, Op, Step, Wavefront};
+
+use super::Lowerer;
+use super::axes::{Extent, Positions};
+use super::tasks::{Chunk, Division, Manner};
+
+/// The most rows of a strip that is not systolic. The later threads wait for this many rows of one tile to start.
+const STRIP_ROWS: usize = 32;
+
+/// How many tiles a strip has for each thread, if they are not too small.
+const TILES_PER_THREAD: usize = 4;
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn wavefront(&mut self, step: &'a Step, wavefront: &'a Wavefront) {
+        let extents = [self.extent(&wavefront.rows), self.extent(&wavefront.columns)];
+        match &wavefront.systolic {
+            Some(systolic) if !self.options.traced && !self.facts.is_serial(step) => {
+                self.systolic(step, wavefront, systolic, extents);
+            }
+            _ if self.may_fork(step, &self.ports_of([&wavefront.body])) && !self.overwrites_rows(step) => {
+                self.tiles(step, wavefront, extents);
+            }
+            _ => {
+                let [rows, columns] = extents.map(|extent| (self.code.value(0), extent.count));
+                self.tile(wavefront, &extents, rows, columns);
+            }
+        }
+    }
+
+    /// Whether later rows reuse the cells of earlier ones, which the next tile would still need.
+    fn overwrites_rows(&self, step: &Step) -> bool {
+        let (visible, mut found) = (self.visible(step), false);
+        step.walk(&mut |step| {
+            if let Op::Put { table, index, .. } = &step.op {
+                found |= self.table(*table).windowed && matches!(index[0], Atom::Reg(reg) if !visible.contains(&reg));
+            }
+        });
+        found
+    }
+
+    fn tile(&mut self, wavefront: &'a Wavefront, extents: &[Extent], rows: Positions, columns: Positions) {
+        self.around(rows, &wavefront.body, Order::Sequential, |this, row| {
+            this.arrive(&wavefront.rows, &extents[0], row);
+            this.processors(columns, &wavefront.body, Order::Sequential, |this, column| {
+                this.arrive(&wavefront.columns, &extents[1], column);
+            });
+        });
+    }
+
+    fn tiles(&mut self, step: &'a Step, wavefront: &'a Wavefront, extents: [Extent; 2]) {
+        let (code, visible, threads) = (self.code, self.visible(step), self.options.workers());
+        let work = self.work(&wavefront.body, &visible);
+        let row_work = self.times(work, extents[1].count);
+        let is_small = code.eq(self.parts(self.times(row_work, extents[0].count), 2), 1);
+        let height = code.min(code.div_ceil(extents[0].count, 2 * threads), STRIP_ROWS);
+        let height = code.max(code.select(is_small, extents[0].count, height), 1);
+        let tiles = self.parts(self.times(row_work, height), TILES_PER_THREAD * threads);
+        let width = code.max(code.div_ceil(extents[1].count, tiles), 1);
+
+        let (strips, ports) = (Division { count: extents[0].count, size: height }, self.ports_of([&wavefront.body]));
+        let words = [vec![width], Extent::words(&extents)].concat();
+        self.fork(visible, &ports, strips, &words, Manner::Pipelined, |this, strip| {
+            let extents = Extent::with_words(&extents, &strip.words[1..]);
+            let tiles = Division { count: extents[1].count, size: strip.words[0] };
+            this.around((code.value(0), tiles.chunks(code)), &wavefront.body, Order::Sequential, |this, tile| {
+                let done = code.add(tile, 1);
+                this.in_turn(&strip, done, done, |this| {
+                    this.tile(wavefront, &extents, strip.positions, tiles.positions(code, tile));
+                });
+            });
+        });
+    }
+
+    /// Runs a tile once the strip before has got as far as `needed`, and then announces that this one has reached `done`.
+    pub(super) fn in_turn<T>(
+        &mut self,
+        strip: &Chunk,
+        needed: Value,
+        done: Value,
+        tile: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let (code, pipeline) = (self.code, strip.pipeline.expect("a strip has a pipeline"));
+        let failed = self.external(runtime!(await_tiles), &[pipeline, strip.number, needed], Ty::Bool);
+        code.check(code.not(failed), Default::default());
+        let results = tile(self);
+        code.emit(crystal_loops::Op::CallExternal(runtime!(finish_tiles), vec![pipeline, strip.number, done]), &[]);
+        results
+    }
+}
