@@ -44,7 +44,7 @@ impl Executable {
             threads: Some(self.options.workers()),
             grain: Some(self.options.grain()),
             max_rounds: self.options.max_rounds,
-            ..Default::default()
+            max_memory: self.options.max_memory,
         };
         let mut words = self.image.words.clone();
         let statics = words.as_mut_ptr().cast::<u8>();

@@ -26,6 +26,8 @@ pub struct Options {
     /// The widest vector to use; 0 for none.
     pub vector_bits: Option<u32>,
     pub max_rounds: Option<u64>,
+    /// In bytes.
+    pub max_memory: Option<usize>,
     /// Counts the macro-parallel steps that the host runs, for [`Stats::steps`].
     pub count_steps: bool,
 }

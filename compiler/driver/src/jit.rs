@@ -1,9 +1,12 @@
 //! Compiles a program to native code and runs it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use crystal_core as core;
-use crystal_core::Fault;
+use crystal_codegen::{self as codegen, Stop};
+use crystal_core::{self as core, Fault};
+use crystal_machine as machine;
+use crystal_mapping::{Lessons, Mapping, Rung, map};
+use crystal_translate::translate;
 use crystal_value::Value;
 
 use crate::Stage;
@@ -49,11 +52,114 @@ pub struct SystemStats {
 }
 
 /// Gives a value for each output. `inputs` are the values of the program's inputs, in order.
-pub fn run(_core: &core::Program, _inputs: &[Value], _options: &Options) -> (Result<Vec<Value>, Fault>, Report) {
-    (Err(Fault::Internal("the JIT is not connected".into())), Report::default())
+pub fn run(core: &core::Program, inputs: &[Value], options: &Options) -> (Result<Vec<Value>, Fault>, Report) {
+    let (mut attempt, mut report) = (Attempt::first(core, options), Report::default());
+    loop {
+        let started = Instant::now();
+        let compiled = attempt.machine().and_then(|(machine, mappings)| {
+            report.stats.systems = mappings.into_iter().map(SystemStats::from).collect();
+            codegen::compile(&machine, &attempt.codegen).map_err(|error| error.0)
+        });
+        report.compile += started.elapsed();
+        let executable = match compiled {
+            Ok(executable) => executable,
+            Err(bug) => return (Err(Fault::Internal(bug)), report),
+        };
+
+        let started = Instant::now();
+        let (outcome, stats) = executable.run(inputs);
+        report.run += started.elapsed();
+        report.stats.steps += stats.steps;
+        report.stats.heap_allocations += stats.heap_allocations;
+        report.stats.hyper_stack_peak_bytes = report.stats.hyper_stack_peak_bytes.max(stats.hyper_stack_peak);
+        match outcome.map_err(|stop| attempt.learn(stop)) {
+            Ok(results) => return (Ok(results), report),
+            Err(Err(fault)) => return (Err(fault), report),
+            Err(Ok(())) => report.stats.replays += 1,
+        }
+    }
 }
 
 /// The text of a stage after core.
-pub fn emit(_core: &core::Program, _stage: Stage, _options: &Options) -> String {
-    "the JIT is not connected\n".into()
+pub fn emit(core: &core::Program, stage: Stage, options: &Options) -> String {
+    let attempt = Attempt::first(core, options);
+    let text = attempt.machine().and_then(|(machine, mappings)| {
+        let stage = match stage {
+            Stage::Core => unreachable!("core is printed before the JIT"),
+            Stage::Mapping => return Ok(mappings.iter().map(Mapping::to_string).collect()),
+            Stage::Machine => return Ok(machine.to_string()),
+            Stage::Loops => codegen::Stage::Loops,
+            Stage::Clif => codegen::Stage::Clif,
+            Stage::Asm => codegen::Stage::Asm,
+        };
+        codegen::emit(&machine, &attempt.codegen, stage).map_err(|error| error.0)
+    });
+    text.unwrap_or_else(|bug| format!("internal error: {bug}\n"))
+}
+
+/// One compilation. Fast code rests on guesses, and stops if one is wrong; the next attempt does without it.
+struct Attempt<'a> {
+    core: &'a core::Program,
+    lessons: Lessons,
+    codegen: codegen::Options,
+}
+
+impl<'a> Attempt<'a> {
+    fn first(core: &'a core::Program, options: &Options) -> Self {
+        let &Options { threads, grain, max_rounds, max_memory, demand, vector_bits, stats } = options;
+        let codegen =
+            codegen::Options { traced: false, threads, grain, vector_bits, max_rounds, max_memory, count_steps: stats };
+        Attempt { core, lessons: Lessons { all_on_demand: demand, ..Lessons::default() }, codegen }
+    }
+
+    fn machine(&self) -> Result<(machine::Program, Vec<Mapping>), String> {
+        let verify = |program: &machine::Program, pass: &str| match cfg!(debug_assertions) {
+            true => machine::verify(program).map_err(|error| format!("after the {pass}: {error}")),
+            false => Ok(()),
+        };
+        let on_demand = &|system| self.lessons.all_on_demand || self.lessons.on_demand.contains(&system);
+        let program = translate(self.core, crystal_translate::Options { traced: self.codegen.traced, on_demand });
+        verify(&program, "translation")?;
+        let (program, mut mappings) = map(program, &self.lessons);
+        verify(&program, "mapping")?;
+        mappings.extend(self.dissolved(&mappings));
+        mappings.sort_by_key(|mapping| mapping.key);
+        Ok((program, mappings))
+    }
+
+    /// The systems that the translation left no trace of.
+    fn dissolved(&self, mapped: &[Mapping]) -> Vec<Mapping> {
+        let systems = (0..).map(core::SystemId).zip(&self.core.systems);
+        let unmapped = systems.filter(|(key, _)| mapped.binary_search_by_key(key, |mapping| mapping.key).is_err());
+        let describe = |(key, system): (_, &core::System)| Mapping {
+            key,
+            equations: system.equations.iter().map(|&equation| self.core[equation].name.clone()).collect(),
+            rung: if system.recursive { Rung::Iteration } else { Rung::Fused },
+            details: Vec::new(),
+        };
+        unmapped.map(describe).collect()
+    }
+
+    /// Gives up a guess, or gives the fault if the run did not stop for one. No guess is given up twice, and a window
+    /// grows until it no longer fits, so replays end.
+    fn learn(&mut self, stop: Stop) -> Result<(), Fault> {
+        let is_new = match stop {
+            Stop::Fault(fault) => return Err(fault),
+            Stop::Undefined => !std::mem::replace(&mut self.codegen.traced, true),
+            Stop::Demand(system) => self.lessons.on_demand.insert(system),
+            Stop::Widen(system) => self.lessons.wide.insert(system),
+            Stop::Keep(system, steps) => {
+                let kept = self.lessons.kept.entry(system).or_default();
+                let more = steps.saturating_add(1).saturating_mul(2).max(kept.saturating_mul(4));
+                std::mem::replace(kept, more) < more
+            }
+        };
+        if is_new { Ok(()) } else { Err(Fault::Internal(format!("a replay stopped for the same reason: {stop:?}"))) }
+    }
+}
+
+impl From<Mapping> for SystemStats {
+    fn from(mapping: Mapping) -> SystemStats {
+        SystemStats { mapping: mapping.rung.to_string(), equations: mapping.equations }
+    }
 }

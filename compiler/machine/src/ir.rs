@@ -43,6 +43,8 @@ pub struct Program {
     pub systems: Vec<System>,
     pub tables: Vec<Table>,
     pub literals: Vec<Literal>,
+    /// How many ports have been numbered.
+    pub ports: u32,
     /// Takes the leaves of the inputs, and gives the leaves of the outputs.
     pub main: ProcId,
     pub inputs: Vec<Type>,
@@ -53,6 +55,8 @@ pub struct Program {
 pub struct RegInfo {
     pub kind: Kind,
     pub name: Option<String>,
+    /// For an int, bounds on every value that it takes.
+    pub range: crate::Interval,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -100,42 +104,85 @@ pub struct Step {
 pub enum Op {
     /// A local computation. If `checked`, it fails with [`Cause::Prim`] where it is undefined; otherwise it is
     /// known to be defined.
-    Compute { prim: Prim, args: Vec<Atom>, checked: bool },
+    Compute {
+        prim: Prim,
+        args: Vec<Atom>,
+        checked: bool,
+    },
     /// `condition`, `then`, `otherwise`: picks one of two values that exist already.
     Select(Atom, Atom, Atom),
     /// Fails unless the condition holds.
-    Check { condition: Atom, failure: Failure },
+    Check {
+        condition: Atom,
+        failure: Failure,
+    },
     /// Always fails. Its results, of any kinds, stand for the values that the steps after it would read.
     Fail(Failure),
-    If { condition: Atom, then: Block, otherwise: Block },
+    If {
+        condition: Atom,
+        then: Block,
+        otherwise: Block,
+    },
     /// Runs the block, and adds the place to the report of a failure in it. Only traced programs have these.
-    Trace { place: Place, values: Vec<Shown>, body: Block },
-    Call { proc: ProcId, args: Vec<Atom> },
+    Trace {
+        place: Place,
+        values: Vec<Shown>,
+        body: Block,
+    },
+    Call {
+        proc: ProcId,
+        args: Vec<Atom>,
+    },
 
     /// The number of elements of a tuple or set.
     Size(Reg),
     /// The leaves of an element of a tuple or set. The index is known to be inside it.
-    Fetch { source: Reg, index: Atom, route: Route },
+    Fetch {
+        source: Reg,
+        index: Atom,
+        route: Route,
+    },
     /// Distributes a constant tuple.
     Literal(LiteralId),
     Collective(Collective, Vec<Atom>),
 
     /// Allocates the space, runs the body on each processor, and gives its results as a tuple nested one level for
     /// each axis. No end of an axis depends on another axis.
-    Map { space: Vec<Axis>, body: Block },
+    Map {
+        space: Vec<Axis>,
+        body: Block,
+    },
     /// Runs the body on each processor of an axis, for the sake of its `Send`s and `Put`s. No processor `Get`s a
     /// cell that another `Put`s.
-    Forall { axis: Axis, body: Block },
+    Forall {
+        axis: Axis,
+        body: Block,
+    },
     /// Runs the body, and combines what its `Send`s to the `port` deliver in the order of their indices.
-    Collect { port: Port, collector: Collector, body: Block },
+    Collect {
+        port: Port,
+        collector: Collector,
+        body: Block,
+    },
     /// Sends the leaves of one value to an enclosing `Collect` of the same procedure. For [`Collector::Beta`], a
     /// key that is known to be in range comes first.
-    Send { port: Port, values: Vec<Atom> },
+    Send {
+        port: Port,
+        values: Vec<Atom>,
+    },
     /// The inclusive parallel prefix of a tuple.
-    Scan { source: Reg, merge: Merge },
+    Scan {
+        source: Reg,
+        merge: Merge,
+    },
     /// Bounded or unbounded iteration. The `state` starts as `initial`; the body gives a bool, true to go on, and
     /// then the next state. The results are the last state. With an axis, it also ends after the last index.
-    Iterate { axis: Option<Axis>, state: Vec<Reg>, initial: Vec<Atom>, body: Block },
+    Iterate {
+        axis: Option<Axis>,
+        state: Vec<Reg>,
+        initial: Vec<Atom>,
+        body: Block,
+    },
 
     /// Opens the slot that is its one result, of kind `Lazy` or `System`, until the end of the block. It computes
     /// nothing: this is the downward phase of the hyper-stack.
@@ -143,16 +190,33 @@ pub enum Op {
     /// The results of a lazy constant's procedure, which has no parameters and runs at most once.
     Force(Reg),
     /// The leaves of an element of an equation, computed on demand. `index` holds the leaves of the arguments.
-    Read { slot: Reg, equation: usize, index: Vec<Atom> },
+    Read {
+        slot: Reg,
+        equation: usize,
+        index: Vec<Atom>,
+    },
 
     /// Allocates the table that is its one result, with cells for the indices from `low` to `high` inclusive on each
     /// axis, and no values in them. With a `window` of w, at least 1, indices on the first axis that are w apart may
     /// share cells, and `high[0]` may be far away. If the cells do not fit in memory, it fails with `too_large`.
-    Allocate { low: Vec<Atom>, high: Vec<Atom>, window: Option<Atom>, too_large: Replay },
+    Allocate {
+        low: Vec<Atom>,
+        high: Vec<Atom>,
+        window: Option<Atom>,
+        too_large: Replay,
+    },
     /// The leaves of a cell that is known to be in the table and to have its value.
-    Get { table: Reg, index: Vec<Atom>, route: Route },
+    Get {
+        table: Reg,
+        index: Vec<Atom>,
+        route: Route,
+    },
     /// Stores a processor's own cell.
-    Put { table: Reg, index: Vec<Atom>, values: Vec<Atom> },
+    Put {
+        table: Reg,
+        index: Vec<Atom>,
+        values: Vec<Atom>,
+    },
     Wavefront(Box<Wavefront>),
 }
 
@@ -225,7 +289,8 @@ pub enum Collector {
     /// Gives the tuple of the merged values of the keys from 0 to `count`, with the identities where there are none.
     /// No leaf is a float sum or product, so the order is free.
     Beta { count: Atom, prims: Vec<Prim> },
-    /// Collects nothing. A failure in the body, other than a replay, becomes [`Replay::Demand`].
+    /// Collects nothing, and gives the results of the body, which may include tables. A failure in the body, other
+    /// than a replay, becomes [`Replay::Demand`].
     Sweep(SystemKey),
 }
 
@@ -280,6 +345,12 @@ pub enum Collective {
     Buckets,
     /// `(order, starts)` from `Group`, to the tuple of the number of each position's group.
     GroupNumbers,
+    /// A tuple of bools, to a tuple of ints that hold 64 of them each.
+    Bits,
+    /// `(base, left, right, columns)`, of which the first three are tuples of `Bits`, to the rows of bools of the least
+    /// relation `R` that contains `base`, `left∘R`, `R∘right` and, if `transitive`, `R∘R`. The sizes fit each other,
+    /// but `left` and `right` may be empty.
+    Closure { transitive: bool },
 }
 
 /// A constant tuple.

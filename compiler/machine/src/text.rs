@@ -285,6 +285,7 @@ fn prim_name(prim: Prim) -> String {
 
 fn collective_name(collective: &Collective) -> String {
     match collective {
+        Collective::Closure { transitive: true } => "transitive closure".into(),
         Collective::Compare(comparison) => format!("compare {}", words(comparison)),
         other => words(other),
     }

@@ -188,6 +188,13 @@ impl Op {
         let (atoms, regs) = self.operands();
         atoms.into_iter().filter_map(|atom| atom.reg()).chain(regs.into_iter().copied())
     }
+
+    /// Replaces what it reads, apart from what its blocks read. A tuple, table or slot must stay a register.
+    pub fn substitute(&mut self, replace: impl Fn(Atom) -> Atom) {
+        let (atoms, regs) = self.operands_mut();
+        atoms.into_iter().for_each(|atom| *atom = replace(*atom));
+        regs.into_iter().for_each(|reg| *reg = replace((*reg).into()).reg().expect("it stays a register"));
+    }
 }
 
 impl Block {
@@ -229,7 +236,7 @@ impl System {
 
 impl Program {
     pub fn new_reg(&mut self, kind: Kind, name: Option<String>) -> Reg {
-        self.regs.push(RegInfo { kind, name });
+        self.regs.push(RegInfo { kind, name, range: Interval::ANY });
         Reg(self.regs.len() as u32 - 1)
     }
 

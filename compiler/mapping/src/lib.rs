@@ -1,1 +1,91 @@
-//! Index sets, dependences and space-time mappings of systems.
+//! Finds a schedule and storage for each system, and replaces its evaluation on demand by a sweep.
+//!
+//! It takes a program in which every system is computed on demand, and gives one with the same results. A sweep may
+//! compute cells that nothing needs and rest on guesses, so any failure in one is a [`Replay`] and never an error.
+//!
+//! ```text
+//! D = open                               D = sweep { allocate; wavefront i, j { put D[i, j] = … get D[i - 1, j] … } }
+//! x = read D(n, m)             ->        x = get D[n, m]
+//! ```
+//!
+//! [`Replay`]: crystal_machine::Replay
+
+mod access;
+mod affine;
+mod calls;
+mod consumers;
+mod copy;
+mod density;
+mod dependences;
+mod domain;
+mod facts;
+mod fusion;
+mod hints;
+mod narrow;
+mod placement;
+mod plan;
+mod prove;
+mod reads;
+mod report;
+mod resume;
+mod routes;
+mod schedule;
+mod storage;
+mod sweep;
+mod terms;
+
+use crystal_machine::{Builder, Kind, Op, Program, SystemId, SystemKey};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use crate::report::{Mapping, Rung};
+use crate::terms::Terms;
+
+/// What the runs so far have shown to be wrong.
+#[derive(Clone, Debug, Default)]
+pub struct Lessons {
+    /// Whether every system stays on demand.
+    pub all_on_demand: bool,
+    pub on_demand: FxHashSet<SystemKey>,
+    /// The systems whose cells need 64 bits.
+    pub wide: FxHashSet<SystemKey>,
+    /// How many steps a system has to keep.
+    pub kept: FxHashMap<SystemKey, u64>,
+}
+
+/// Also gives the mapping of each system, in the order of their keys.
+pub fn map(mut program: Program, lessons: &Lessons) -> (Program, Vec<Mapping>) {
+    let mut mappings = Vec::new();
+    // Consumers go first: the loops of their sweeps tell what they demand of the systems that they read.
+    for system in opened(&program).into_iter().rev() {
+        let mut terms = Terms::new(&program);
+        let Some(uses) = reads::find(&program, &mut terms, system) else { continue };
+        let plan = plan::plan(&program, &mut terms, system, &uses, lessons);
+        mappings.push(report::describe(&program, &terms, system, &plan));
+        let mut builder = Builder::new(program);
+        match plan {
+            Ok(plan) => consumers::install(&mut builder, &mut terms, &plan),
+            Err(_) => hints::add_bounds(&mut builder, &mut terms, system, &uses.open),
+        }
+        program = builder.program;
+        program.prune();
+    }
+    prove::remove_proved(&mut program);
+    program.prune();
+    mappings.sort_by_key(|mapping| mapping.key);
+    (program, mappings)
+}
+
+/// The systems, each after those that are open where it is.
+fn opened(program: &Program) -> Vec<SystemId> {
+    let mut systems = Vec::new();
+    for proc in program.reachable() {
+        program[proc].body.walk(&mut |step| {
+            if let Op::Open = step.op
+                && let Kind::System(system) = program[step.results[0]].kind
+            {
+                systems.push(system);
+            }
+        });
+    }
+    systems
+}

@@ -208,6 +208,11 @@ impl Verifier<'_> {
             Member => ([vec![whole], element].concat(), Some(vec![BOOL])),
             Group => (vec![whole], Some(int_tuples(2))),
             Buckets => ([int_tuples(1), ints(2)].concat(), Some(int_tuples(2))),
+            Bits => (leaves([&Type::tuple(Type::Bool)]), Some(int_tuples(1))),
+            Closure { .. } => {
+                let [words, bools] = [Type::Int, Type::Bool].map(|ty| Kind::Value(Type::tuple(Type::tuple(ty))));
+                ([vec![words; 3], ints(1)].concat(), Some(vec![bools]))
+            }
             GroupNumbers => (int_tuples(2), Some(int_tuples(1))),
         };
         self.expect("the operands", args, &operands)?;

@@ -1,0 +1,66 @@
+//! How many steps of a sweep its consumers need, and when they need them.
+
+use crystal_machine::{Kind, Op, Program};
+
+use crate::domain::{Demand, outermost};
+use crate::reads::{Position, Read, Visible};
+use crate::schedule::Direction;
+use crate::terms::{Node, Terms};
+
+/// Reads that lie further apart than this are served one after another, not from one window.
+const WIDEST_WINDOW: i128 = 64;
+
+/// How many of the last steps along a direction hold all that is read, if they are few.
+pub fn last_steps(terms: &mut Terms, demand: &Demand, time: &Direction) -> Option<i128> {
+    if demand.reads.is_empty() {
+        return Some(0);
+    }
+    let [far, near] = [time.clone(), time.reversed()].map(|side| {
+        let limits: Vec<_> = demand.limits(terms, &side).into_iter().collect::<Option<_>>()?;
+        terms.extreme(outermost(side.sign()), limits)
+    });
+    let steps = (&far? - &near?).as_constant()? * time.sign() + 1;
+    (steps <= WIDEST_WINDOW).then_some(steps.max(1))
+}
+
+/// How the step that a read asks for changes while the system lasts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    /// It is one step.
+    Fixed,
+    /// It goes forwards in a search, which may stop early.
+    Searching,
+    /// It goes forwards, and the read is a plain copy of all that it passes.
+    Copying,
+    /// It goes forwards.
+    Streaming,
+    Erratic,
+}
+
+pub fn pace(program: &Program, terms: &Terms, open: &Position, read: &Read, time: &Direction) -> Pace {
+    let proc = read.position.proc;
+    let runs_once = |info: &crystal_machine::RegInfo| info.kind == Kind::Lazy(proc);
+    if proc != open.proc && !program.regs.iter().any(runs_once) {
+        return Pace::Erratic;
+    }
+    let Some(outermost) = read.loops.first() else { return Pace::Fixed };
+    let position = read.position.outer(outermost.depth);
+    let before = Visible::at(program, terms, &position);
+    let step = &read.index[time.indices[&read.equation]];
+    let varying: Vec<_> = step.parts.iter().filter(|part| !before.has_term(terms, part.0)).collect();
+    match (&varying[..], outermost.axis) {
+        ([], _) => Pace::Fixed,
+        (&[&(term, factor)], Some(axis))
+            if *terms.node(term) == Node::Opaque(axis.index) && (factor < 0) == axis.down =>
+        {
+            match &position.step(program).op {
+                Op::Iterate { state, .. } if !state.is_empty() => Pace::Searching,
+                Op::Map { space, .. } if factor.abs() == 1 && space.len() == read.index.len() => Pace::Copying,
+                Op::Wavefront(_) => Pace::Erratic,
+                _ if factor.abs() == 1 && read.index.len() == 1 => Pace::Copying,
+                _ => Pace::Streaming,
+            }
+        }
+        _ => Pace::Erratic,
+    }
+}

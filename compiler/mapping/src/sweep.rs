@@ -1,0 +1,263 @@
+//! Builds the tables and the loops of a plan.
+
+use crystal_core::{Comparison, Prim};
+use crystal_machine::{
+    Atom, Axis, Block, Builder, Collector, End, Kind, Op, Reg, Replay, Route, Step, Systolic, Table, TableId, Wavefront,
+};
+
+use crate::access::Access;
+use crate::affine::Affine;
+use crate::copy::{Copier, Rewrite};
+use crate::density::Density;
+use crate::domain::outermost;
+use crate::plan::{Plan, Storage};
+use crate::routes;
+use crate::schedule::{Direction, Nest};
+use crate::terms::{Bindings, Terms};
+
+/// A plane of this many cells is swept however few of them may be needed.
+const SMALL_PLANE: i64 = 1 << 16;
+
+pub struct Sweep<'a> {
+    plan: &'a Plan,
+    pub terms: &'a mut Terms,
+    pub tables: Vec<Reg>,
+    /// The indices of every equation that the loops so far have bound.
+    bindings: Bindings,
+    /// The values that other equations have for the cell that is being built.
+    forwarded: Vec<(usize, Vec<Atom>)>,
+}
+
+impl Plan {
+    /// Runs what `build` adds as a part of the sweep, and gives its results.
+    pub fn speculate(&self, builder: &mut Builder, build: impl FnOnce(&mut Builder) -> Vec<Atom>) -> Vec<Reg> {
+        builder.span = self.system.equations[0].span;
+        let (port, body) = (builder.port(), builder.block(build));
+        let kinds: Vec<_> = body.results.iter().map(|&result| builder.program.kind(result)).collect();
+        builder.emit(Op::Collect { port, collector: Collector::Sweep(self.system.key), body }, kinds)
+    }
+}
+
+impl<'a> Sweep<'a> {
+    pub fn new(plan: &'a Plan, terms: &'a mut Terms) -> Self {
+        Sweep { plan, terms, tables: Vec::new(), bindings: Bindings::default(), forwarded: Vec::new() }
+    }
+
+    /// Adds a sweep from start to finish, and gives the tables and then the results of the fused merge.
+    pub fn whole(&mut self, builder: &mut Builder) -> Vec<Reg> {
+        let plan = self.plan;
+        plan.speculate(builder, |builder| {
+            let window = if let Storage::Window { steps, .. } = plan.storage { Some(steps.into()) } else { None };
+            self.allocate(builder, window);
+            let merged = self.merging(builder);
+            self.tables.iter().map(|&table| table.into()).chain(merged).collect()
+        })
+    }
+
+    /// The loops, inside the `Collect` of the fused merge if there is one.
+    fn merging(&mut self, builder: &mut Builder) -> Vec<Atom> {
+        let plan = self.plan;
+        builder.begin();
+        self.nests(builder, &plan.nests);
+        let body = builder.end(Vec::new());
+        let Some(merge) = &plan.fused else { return builder.splice(body) };
+        let Op::Collect { port, collector, .. } = &merge.step.op else { unreachable!("only a merge is fused") };
+        let kinds: Vec<_> = merge.step.results.iter().map(|&result| builder.program[result].kind.clone()).collect();
+        builder
+            .emit(Op::Collect { port: *port, collector: collector.clone(), body }, kinds)
+            .into_iter()
+            .map(Atom::Reg)
+            .collect()
+    }
+
+    pub fn compute(&mut self, builder: &mut Builder, form: &Affine) -> Atom {
+        self.terms.compute(form, &self.bindings, builder)
+    }
+
+    /// How many indices an axis of a table has.
+    pub fn extent(&mut self, builder: &mut Builder, equation: usize, axis: usize) -> Atom {
+        let axis = &self.plan.axes[equation][axis];
+        let count = self.compute(builder, &(&axis.high - &axis.low + 1));
+        builder.compute(Prim::Max, &[count, 0.into()])
+    }
+
+    /// How many cells all the equations have in one step.
+    pub fn plane(&mut self, builder: &mut Builder) -> Atom {
+        let mut total = 0.into();
+        for equation in 0..self.plan.axes.len() {
+            let mut cells = 1.into();
+            for axis in 1..self.plan.axes[equation].len() {
+                let extent = self.extent(builder, equation, axis);
+                cells = builder.compute(Prim::Multiply, &[cells, extent]);
+            }
+            total = builder.compute(Prim::Add, &[total, cells]);
+        }
+        total
+    }
+
+    pub fn allocate(&mut self, builder: &mut Builder, window: Option<Atom>) {
+        let plan = self.plan;
+        if plan.density == Density::Spreading {
+            let (steps, plane) = (self.extent(builder, 0, 0), self.plane(builder));
+            let doublings = builder.compute(Prim::Min, &[steps, 62.into()]);
+            let reached = builder.compute(Prim::Power, &[2.into(), doublings]);
+            let worthwhile = builder.compute(Prim::Max, &[reached, SMALL_PLANE.into()]);
+            let dense = builder.compare(plane, Comparison::LessEqual, worthwhile);
+            builder.check(dense, plan.demand());
+        }
+        for (equation, axes) in plan.system.equations.iter().zip(&plan.axes) {
+            let ends = axes.iter().map(|axis| (self.compute(builder, &axis.low), self.compute(builder, &axis.high)));
+            let (low, high) = ends.unzip();
+            let (name, leaves) = (equation.name.clone(), equation.result.leaves());
+            let table = Table { name, rank: axes.len(), windowed: window.is_some(), leaves, narrow: plan.narrow };
+            self.tables.push(allocate(builder, table, low, high, window, Replay::Demand(plan.system.key)));
+        }
+    }
+
+    pub fn nests(&mut self, builder: &mut Builder, nests: &[Nest]) {
+        for nest in nests {
+            match nest {
+                Nest::Cell(equation) => self.cells(builder, &[*equation]),
+                Nest::Parallel(direction, inner) => {
+                    let axis = Axis { down: false, ..self.axis(builder, direction) };
+                    let body = self.along(builder, &[(direction, axis)], |this, builder| this.nests(builder, inner));
+                    builder.push(Vec::new(), Op::Forall { axis, body });
+                }
+                Nest::Sequential(direction, inner) => {
+                    let axis = self.axis(builder, direction);
+                    self.steps(builder, direction, axis, inner);
+                }
+                Nest::Wavefront(rows, columns, equations) => self.wavefront(builder, [rows, columns], equations),
+            }
+        }
+    }
+
+    pub fn steps(&mut self, builder: &mut Builder, time: &Direction, axis: Axis, inner: &[Nest]) {
+        let mut body = self.along(builder, &[(time, axis)], |this, builder| this.nests(builder, inner));
+        body.results.push(true.into());
+        builder.push(Vec::new(), Op::Iterate { axis: Some(axis), state: Vec::new(), initial: Vec::new(), body });
+    }
+
+    fn wavefront(&mut self, builder: &mut Builder, sides: [&Direction; 2], equations: &[usize]) {
+        let plan = self.plan;
+        let [rows, columns] = sides.map(|side| self.axis(builder, side));
+        let body = self.along(builder, &[(sides[0], rows), (sides[1], columns)], |this, builder| match plan.systolic {
+            Some(_) => this.cells(builder, equations),
+            None => equations.iter().for_each(|&equation| this.cells(builder, &[equation])),
+        });
+        let systolic = plan.systolic.map(|reach| {
+            let kept_rows =
+                if let Storage::Window { kept, .. } = plan.storage { kept.into() } else { self.extent(builder, 0, 0) };
+            Systolic { tables: self.tables.clone(), reach, kept_rows }
+        });
+        builder.push(Vec::new(), Op::Wavefront(Box::new(Wavefront { rows, columns, body, systolic })));
+    }
+
+    /// An axis over all that the equations have along a direction, given the indices that are bound.
+    fn axis(&mut self, builder: &mut Builder, direction: &Direction) -> Axis {
+        let plan = self.plan;
+        let [low, high] = [-1, 1].map(|side| {
+            let mut value = None;
+            for (&equation, &index) in &direction.indices {
+                let domain = &plan.domains[equation];
+                let outer: Vec<_> =
+                    (0..domain.indices.len()).filter(|&at| self.bindings.contains_key(&domain.indices[at])).collect();
+                let axis = plan.axes[equation].iter().find(|axis| axis.index == index).expect("each index has an axis");
+                let loose = || if side > 0 { axis.high.clone() } else { axis.low.clone() };
+                let end = domain.bound(self.terms, index, side, &outer).unwrap_or_else(loose);
+                let end = self.compute(builder, &end);
+                value = Some(value.map_or(end, |value| builder.compute(outermost(side), &[value, end])));
+            }
+            End { value: value.expect("a direction has an equation"), strict: false }
+        });
+        builder.axis(plan.name_of(&builder.program, direction), low, high, direction.down)
+    }
+
+    fn along(
+        &mut self,
+        builder: &mut Builder,
+        axes: &[(&Direction, Axis)],
+        build: impl FnOnce(&mut Self, &mut Builder),
+    ) -> Block {
+        let outer = self.bindings.clone();
+        for (direction, axis) in axes {
+            for (&equation, &index) in &direction.indices {
+                self.bindings.insert(self.plan.domains[equation].indices[index], axis.index.into());
+            }
+        }
+        builder.begin();
+        build(self, builder);
+        self.bindings = outer;
+        builder.end(Vec::new())
+    }
+
+    /// One cell of each of some equations that have the same domain.
+    fn cells(&mut self, builder: &mut Builder, equations: &[usize]) {
+        let (plan, domain) = (self.plan, &self.plan.domains[equations[0]]);
+        let mut inside = true.into();
+        for constraint in domain.all_constraints() {
+            let holds = self.terms.compute_holds(constraint, &self.bindings, builder);
+            inside = builder.compute(Prim::And, &[inside, holds]);
+        }
+        for &filter in &domain.filters {
+            let then = builder.block(|builder| vec![self.terms.compute_term(filter, &self.bindings, builder)]);
+            inside = builder.branch(inside, then, Block { steps: Vec::new(), results: vec![false.into()] })[0];
+        }
+        let then = builder.block(|builder| {
+            for &equation in equations {
+                let index: Vec<_> = plan.domains[equation].indices.iter().map(|index| self.bindings[index]).collect();
+                let values = plan.element(builder, equation, &index, true, self);
+                let (table, at) = (self.tables[equation], plan.in_table_order(equation, &index));
+                builder.push(Vec::new(), Op::Put { table, index: at, values: values.clone() });
+                plan.fused
+                    .iter()
+                    .filter(|merge| merge.equation == equation)
+                    .for_each(|merge| merge.take(builder, &index, &values));
+                self.forwarded.push((equation, values));
+            }
+            Vec::new()
+        });
+        self.forwarded.clear();
+        builder.branch(inside, then, Block::default());
+    }
+}
+
+impl Rewrite for Sweep<'_> {
+    fn rewrite(&mut self, copier: &mut Copier, builder: &mut Builder, step: &Step) -> Option<Vec<Atom>> {
+        let plan = self.plan;
+        let Op::Read { index, .. } = &step.op else { return None };
+        let read = plan.dependences.iter().find(|read| read.result == step.results.first().copied())?;
+        let (index, equation) = (copier.atoms(index), read.source);
+        if let Some(side) = &read.hoped {
+            let own = self.bindings[&plan.domains[read.reader].indices[side.indices[&read.reader]]];
+            let comparison = if side.down { Comparison::Greater } else { Comparison::Less };
+            let earlier = builder.compare(index[side.indices[&equation]], comparison, own);
+            builder.check(earlier, plan.demand());
+        }
+        let (own, source) = (plan.in_table_order(read.reader, &read.own), plan.in_table_order(equation, &read.index));
+        let route = routes::classify(self.terms, &own, &source);
+        if matches!(&route, Route::Shift(offsets) if offsets.iter().all(|&offset| offset == 0))
+            && let Some((_, values)) = self.forwarded.iter().find(|cell| cell.0 == equation)
+        {
+            return Some(values.clone());
+        }
+        let (table, access) =
+            (self.tables[equation], Access { equation, index: &index, forms: &read.index, facts: &read.facts });
+        Some(plan.access(builder, self.terms, access, |builder| plan.get(builder, table, equation, &index, route)))
+    }
+}
+
+pub fn allocate(
+    builder: &mut Builder,
+    table: Table,
+    low: Vec<Atom>,
+    high: Vec<Atom>,
+    window: Option<Atom>,
+    too_large: Replay,
+) -> Reg {
+    let (id, name) = (TableId(builder.program.tables.len() as u32), table.name.clone());
+    builder.program.tables.push(table);
+    let reg = builder.program.new_reg(Kind::Table(id), Some(name));
+    builder.push(vec![reg], Op::Allocate { low, high, window, too_large });
+    reg
+}

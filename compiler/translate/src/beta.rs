@@ -1,0 +1,304 @@
+//! Beta operations: those that the program asks for, and those that its equality filters amount to.
+//!
+//! `[\+ [v[i] | 0 <= i < n : key[i] = g] | 0 <= g < m]` costs n·m as written. It becomes one beta operation when the
+//! order within a group cannot matter. Any other generator whose filter starts with such an equality, and which is run
+//! again and again for different `g`, is sorted into buckets once and then visits only the bucket of `g`.
+
+use crystal_core::{Beta, BetaForm, Cause, Comparison, Expr, ExprKind, Fold, FoldKind, Generator, Prim, Var};
+use crystal_machine::{Atom, Collective, Collector, End, Grouping, Merge, Op, Reg};
+use crystal_value::Type;
+
+use crate::expressions::sequence;
+use crate::generators::{Consumer, Item, Walk};
+use crate::merges::{is_exact, is_identity};
+use crate::scope::{Entry, Home};
+use crate::summary::{bound_by, conjuncts, reads_any};
+use crate::{Leaves, Translator};
+
+/// A generator, the names after it, and a filter `key = wanted and …` in which only `key` depends on those.
+struct EqualityFilter<'a> {
+    walked: &'a Generator,
+    lets: &'a [Generator],
+    vars: Vec<Var>,
+    key: &'a Expr,
+    wanted: &'a Expr,
+    conditions: Vec<&'a Expr>,
+    rest: &'a [Generator],
+}
+
+impl<'a> EqualityFilter<'a> {
+    /// What must be the same for every `wanted`.
+    fn inputs(&self) -> Vec<&'a Expr> {
+        let mut inputs = vec![self.key];
+        std::iter::once(self.walked).chain(self.lets).for_each(|part| part.for_each_expr(|expr| inputs.push(expr)));
+        inputs
+    }
+}
+
+fn ints() -> Type {
+    Type::tuple(Type::Int)
+}
+
+impl<'a> Translator<'a> {
+    pub(crate) fn beta(&mut self, beta: &'a Beta, ty: &Type) -> Option<Atom> {
+        let (keys, values) = (sequence(&self.operand(&beta.keys)?), sequence(&self.operand(&beta.values)?));
+        if let BetaForm::Dense { count, empty } = &beta.form {
+            let count = self.operand(count)?[0];
+            return Some(self.dense_beta(&beta.fold, keys, values, count, empty, ty));
+        }
+        let [order, starts] = self.groups(Collective::Group, vec![keys.into()]);
+        let fences = self.builder.size(starts);
+        let count = self.builder.compute(Prim::Subtract, &[fences, 1.into()]);
+        let result = if let BetaForm::Sparse = beta.form {
+            self.tabulate(count, ty, |this, group| {
+                let start = this.builder.fetch(starts, group)[0];
+                let position = this.builder.fetch(order, start)[0];
+                let key = this.builder.fetch(keys, position);
+                [key, this.fold_group(&beta.fold, values, [order, starts], group).1].concat()
+            })
+        } else {
+            let merged =
+                self.tabulate(count, ty, |this, group| this.fold_group(&beta.fold, values, [order, starts], group).1);
+            let numbers = Op::Collective(Collective::GroupNumbers, vec![order.into(), starts.into()]);
+            let (numbers, size) = (self.builder.leaf(numbers, ints()), self.builder.size(keys));
+            self.tabulate(size, ty, |this, position| {
+                let group = this.builder.fetch(numbers, position)[0];
+                this.builder.fetch(merged, group)
+            })
+        };
+        Some(result.into())
+    }
+
+    fn groups(&mut self, collective: Collective, operands: Vec<Atom>) -> [Reg; 2] {
+        let groups = self.builder.value(Op::Collective(collective, operands), &Type::record([ints(), ints()]));
+        [sequence(&groups), sequence(&groups[1..])]
+    }
+
+    /// The ends of a group's part of `order`.
+    fn group_ends(&mut self, starts: Reg, group: Atom) -> (End, End) {
+        let next = self.builder.compute_total(Prim::Add, &[group, 1.into()]);
+        let (low, high) = (self.builder.fetch(starts, group)[0], self.builder.fetch(starts, next)[0]);
+        (End { value: low, strict: false }, End { value: high, strict: true })
+    }
+
+    /// Whether a group has any values, and their fold.
+    fn fold_group(&mut self, fold: &'a Fold, values: Reg, [order, starts]: [Reg; 2], group: Atom) -> (Atom, Leaves) {
+        let (low, high) = self.group_ends(starts, group);
+        let axis = self.builder.axis(None, low, high, false);
+        let produce = |this: &mut Self, consume: Consumer<'_, 'a>| {
+            this.spread(axis, |this| {
+                let position = this.builder.fetch(order, axis.index.into())[0];
+                let value = this.builder.fetch(values, position);
+                consume(this, Item::Value(value));
+            });
+        };
+        let ty = &self.core[fold.left].ty;
+        if let FoldKind::Concat | FoldKind::Union = fold.kind {
+            return (self.is_occupied(axis), vec![self.join(fold.kind, ty, produce)]);
+        }
+        let merge = self.merge(fold);
+        let grouping = if is_exact(&merge, ty) { Grouping::Free } else { Grouping::Left };
+        self.collect(merge, grouping, ty, produce)
+    }
+
+    fn dense_beta(&mut self, fold: &'a Fold, keys: Reg, values: Reg, count: Atom, empty: &'a Expr, ty: &Type) -> Atom {
+        let element = &self.core[fold.left].ty;
+        let default = self.certain_as(empty, element);
+        let size = self.builder.size(keys);
+        let axis = self.builder.axis_below(size);
+        let checked_key = |this: &mut Self| {
+            let key = this.builder.fetch(keys, axis.index.into())[0];
+            this.builder.check_below(key, count, Cause::KeyOutside);
+            key
+        };
+        if let Some(prims) = self.unordered(fold) {
+            let total = is_identity(&prims, empty);
+            return self.scatter(prims, count, ty, (!total).then_some(&mut |_| default.clone()), |this, send| {
+                this.spread(axis, |this| {
+                    let key = checked_key(this);
+                    let value = this.builder.fetch(values, axis.index.into());
+                    send(this, key, value);
+                });
+            });
+        }
+        self.spread(axis, |this| _ = checked_key(this));
+        let groups = self.groups(Collective::Buckets, vec![keys.into(), 0.into(), count]);
+        let result = self.tabulate(count, ty, |this, group| {
+            let (any, merged) = this.fold_group(fold, values, groups, group);
+            this.branch(any, |_, any| if any { merged.clone() } else { default.clone() })
+        });
+        result.into()
+    }
+
+    /// The operators of a fold whose values may arrive in any order.
+    fn unordered(&mut self, fold: &'a Fold) -> Option<Vec<Prim>> {
+        let merge = self.merge(fold);
+        let exact = is_exact(&merge, &self.core[fold.left].ty);
+        if let Merge::Leafwise(prims) = merge { Some(prims).filter(|prims| exact && !prims.is_empty()) } else { None }
+    }
+
+    /// Merges the values that `produce` sends to each key. A key with none has `empty`, or else the identity.
+    fn scatter(
+        &mut self,
+        mut prims: Vec<Prim>,
+        count: Atom,
+        ty: &Type,
+        empty: Option<&mut dyn FnMut(&mut Self) -> Leaves>,
+        produce: impl FnOnce(&mut Self, &mut dyn FnMut(&mut Self, Atom, Leaves)),
+    ) -> Atom {
+        let element = ty.element().unwrap_or(&Type::Never);
+        let present: Leaves = empty.iter().map(|_| true.into()).collect();
+        let (port, body) = self.sending(element, |this, send| {
+            produce(this, &mut |this, key, value| send(this, Item::Value([&[key], &value[..], &present].concat())));
+        });
+        let Some(empty) = empty else {
+            let op = Op::Collect { port, collector: Collector::Beta { count, prims }, body };
+            return self.builder.leaf(op, ty.clone()).into();
+        };
+        prims.push(Prim::Or);
+        let op = Op::Collect { port, collector: Collector::Beta { count, prims }, body };
+        let flagged = self.builder.leaf(op, Type::tuple(Type::record([element.clone(), Type::Bool])));
+        let result = self.tabulate(count, ty, |this, key| {
+            let mut merged = this.builder.fetch(flagged, key);
+            let any = merged.pop().expect("the flag is the last leaf");
+            this.branch(any, |this, any| if any { merged.clone() } else { empty(this) })
+        });
+        result.into()
+    }
+
+    fn equality_filter(&self, generators: &'a [Generator]) -> Option<EqualityFilter<'a>> {
+        let (walked, later) = generators.split_first()?;
+        let (lets, later) = later.split_at(later.iter().take_while(|part| matches!(part, Generator::Let(..))).count());
+        let (Generator::Range { high: Some(_), .. } | Generator::Each(..), [Generator::Filter(filter), rest @ ..]) =
+            (walked, later)
+        else {
+            return None;
+        };
+        let mut conditions = conjuncts(filter);
+        let ExprKind::Prim(Prim::Compare(Comparison::Equal), sides) = &conditions.remove(0).kind else { return None };
+        let vars: Vec<_> = std::iter::once(walked).chain(lets).filter_map(bound_by).collect();
+        let (key, wanted) = match [0, 1].map(|side| reads_any(self.core, &sides[side], &vars)) {
+            [true, false] => (&sides[0], &sides[1]),
+            [false, true] => (&sides[1], &sides[0]),
+            _ => return None,
+        };
+        let filter = EqualityFilter { walked, lets, vars, key, wanted, conditions, rest };
+        [key, wanted].iter().all(|side| matches!(side.ty, Type::Int | Type::Char)).then_some(filter)
+    }
+
+    /// A comprehension over `g` of reductions over `key = g`, as one beta operation.
+    pub(crate) fn grouped_reduction(&mut self, outer: &Walk, element: &'a Expr, ty: &Type) -> Option<Atom> {
+        let ExprKind::Reduce(fold, operand, empty) = &element.kind else { return None };
+        let ExprKind::Comprehension(generators, value) = &operand.kind else { return None };
+        let filter = self.equality_filter(generators).filter(|filter| filter.rest.is_empty())?;
+        let group = [&[outer.var], &filter.vars[..]].concat();
+        // A definition anchored on the inner indices could hide a read of `g`.
+        let reads_group = |expr: &Expr| reads_any(self.core, expr, &[outer.var]) || self.calls_within(expr, &group);
+        let by_index = matches!(filter.wanted.kind, ExprKind::Var(var) if var == outer.var);
+        let fixed = !filter.inputs().into_iter().chain([&fold.body, empty]).any(reads_group)
+            && !filter.conditions.iter().chain([&&**value]).any(|expr| self.calls_within(expr, &group));
+        // A traced run must name the group in which a failure arises.
+        if !by_index || !fixed || outer.source.is_some() || outer.axis.down || self.options.traced {
+            return None;
+        }
+        let prims = self.unordered(fold)?;
+        let occupied = self.is_occupied(outer.axis);
+        let cell = &self.core[fold.left].ty;
+        let result = self.branch(occupied, |this, occupied| {
+            if !occupied {
+                return vec![this.empty(ty)];
+            }
+            let (first, last) = this.extremes(outer.axis);
+            let count = this.extent(first, last);
+            let mut default = |this: &mut Self| this.certain_as(empty, cell);
+            let default = (!is_identity(&prims, empty)).then_some(&mut default as _);
+            vec![this.scatter(prims.clone(), count, ty, default, |this, send| {
+                this.for_all(&generators[..=filter.lets.len()], &mut |this| {
+                    let key = this.scalar(filter.key, Type::Int);
+                    let above = this.builder.compare(first, Comparison::LessEqual, key);
+                    let below = this.builder.compare(key, Comparison::LessEqual, last);
+                    let asked = this.builder.compute(Prim::And, &[above, below]);
+                    this.guarded(asked, &mut |this| {
+                        this.scopes.bind(outer.var, vec![key]);
+                        this.guarded_by(&filter.conditions, &mut |this| {
+                            let value = this.certain_as(value, cell);
+                            let slot = this.builder.compute(Prim::Subtract, &[key, first]);
+                            send(this, slot, value);
+                        });
+                    });
+                });
+            })]
+        });
+        Some(result[0])
+    }
+
+    /// Whether an expression calls a definition that is anchored on one of these variables.
+    pub(crate) fn calls_within(&self, expr: &Expr, vars: &[Var]) -> bool {
+        let mut found = false;
+        crate::summary::for_each_call(expr, &mut |def| {
+            found |= self.core[def].anchor.is_some_and(|anchor| vars.contains(&anchor));
+        });
+        found
+    }
+
+    fn guarded_by(&mut self, conditions: &[&'a Expr], build: &mut dyn FnMut(&mut Self)) {
+        let [condition, rest @ ..] = conditions else { return build(self) };
+        let holds = self.scalar(condition, Type::Bool);
+        self.guarded(holds, &mut |this| this.guarded_by(rest, build));
+    }
+
+    /// A walk over just the bucket that an equality filter can accept. The filter is still tested, as a bucket holds
+    /// all keys with one remainder. A search that `stops` early may never have evaluated the later keys.
+    pub(crate) fn grouped_walk(&mut self, generators: &'a [Generator], stops: bool) -> Option<Walk> {
+        let filter = self.equality_filter(generators)?;
+        let latest = |home: Home, expr: &Expr| Some(home.max(self.innermost_read(expr, &filter.vars)?));
+        let home = filter.inputs().into_iter().try_fold(Home::TOP, latest)?;
+        let unrepeated = self.scopes.last_unrepeated(home.depth);
+        let mut keys_total = self.is_total(filter.key);
+        filter.lets.iter().for_each(|part| part.for_each_expr(|value| keys_total &= self.is_total(value)));
+        let varies = self.innermost_read(filter.wanted, &[]).is_some_and(|wanted| wanted.depth > unrepeated);
+        if !varies || stops && !keys_total {
+            return None;
+        }
+        let buckets = self.open_lazy("buckets".into(), home.depth, |this| this.buckets(&filter));
+        let whole = self.walk(filter.walked);
+        let parts = self.builder.value(Op::Force(buckets), &Type::record([ints(), ints()]));
+        let (order, starts) = (sequence(&parts), sequence(&parts[1..]));
+        let occupied = self.is_occupied(whole.axis);
+        let ends = self.branch(occupied, |this, occupied| {
+            if !occupied {
+                return vec![0.into(); 3];
+            }
+            let count = this.builder.size(order);
+            let bucket = this.bucket(filter.wanted, count);
+            let (low, high) = this.group_ends(starts, bucket);
+            vec![low.value, high.value, this.extremes(whole.axis).0]
+        });
+        let (low, high) = (End { value: ends[0], strict: false }, End { value: ends[1], strict: true });
+        let axis = self.builder.axis(None, low, high, whole.axis.down);
+        Some(Walk { axis, order: Some(order), origin: ends[2], ..whole })
+    }
+
+    fn buckets(&mut self, filter: &EqualityFilter<'a>) -> Leaves {
+        let mut walk = self.walk(filter.walked);
+        walk.axis.down = false;
+        let (axis, occupied) = (walk.axis, self.is_occupied(walk.axis));
+        let count = self.branch(occupied, |this, occupied| {
+            let extremes = occupied.then(|| this.extremes(axis));
+            vec![extremes.map_or(0.into(), |(first, last)| this.extent(first, last))]
+        })[0];
+        let body = self.walking(Entry::Processor, &[walk], |this| {
+            this.naming(filter.lets, |this, _| vec![this.bucket(filter.key, count)])
+        });
+        let keys = self.builder.leaf(Op::Map { space: vec![axis], body }, ints());
+        self.groups(Collective::Buckets, vec![keys.into(), 0.into(), count]).map(Atom::Reg).to_vec()
+    }
+
+    fn bucket(&mut self, key: &'a Expr, count: Atom) -> Atom {
+        let mut key = self.scalar(key, Type::Int);
+        if self.builder.program.ty(key) == Type::Char {
+            key = self.builder.compute(Prim::ToInt, &[key]);
+        }
+        self.builder.compute(Prim::Mod, &[key, count])
+    }
+}
