@@ -1,7 +1,8 @@
 //! Builds a tuple whose length is not known beforehand: the report's parallel prefix, allocation and communication.
 //!
-//! Each chunk fills blocks that never move. A scan of the chunks' counts then places them, and they are copied to the
-//! hyper-stack side by side. Each block is freed as soon as it is copied, so a huge pack never takes twice its size.
+//! Rows fill blocks that never move, and each chunk of a parallel loop fills its own. A scan of the blocks' counts then
+//! places them, and they are copied to the hyper-stack side by side. Each is freed as soon as it is copied, so a huge
+//! pack never takes twice its size.
 
 use crate::memory::{Age, Copier, Exhausted, Grow, Heap, List, Pile};
 use crate::slot::{Property, Slot};
@@ -11,7 +12,7 @@ use crate::{Shape, Slice, Worker, pool};
 pub struct Pack {
     pub(crate) cursor: *mut u8,
     pub(crate) end: *mut u8,
-    /// Rows fill each block to its capacity, which is a multiple of the stride.
+    /// The cursor is in the last one.
     blocks: List<List<u8>>,
     /// The tuples that the rows reach, where those would not have lasted.
     tuples: Pile,
@@ -61,89 +62,112 @@ impl Pack {
         }
     }
 
-    fn length(&self) -> usize {
-        self.blocks.iter().map(List::len).sum::<usize>() / self.stride()
-    }
-
     /// # Safety
     /// There is a row at the cursor, and this is the worker that opened the pack.
     pub(crate) unsafe fn keep(&mut self, worker: &Worker) -> Result<(), Exhausted> {
+        // SAFETY: the caller's promise.
+        unsafe { self.rescue(worker, [self.cursor], |_| false) }
+    }
+
+    /// Copies what the rows reach out of the frames and slots that have opened since the pack did, and out of `doomed`.
+    unsafe fn rescue(
+        &mut self,
+        worker: &Worker,
+        rows: impl IntoIterator<Item = *mut u8>,
+        doomed: impl Fn(usize) -> bool,
+    ) -> Result<(), Exhausted> {
         let (shape, frames) = (self.shape(), self.mark..worker.arena.top);
-        // SAFETY: the caller's promise; the slots that were open when the pack opened still are.
+        // SAFETY: the caller has such rows; the slots that were open when the pack opened still are.
         unsafe {
             let slots = Property::inside(worker, self.slots)?;
-            let age =
-                |address| if frames.contains(&address) || slots.contains(address) { Age::Doomed } else { Age::Lasting };
-            Copier::new(age, |bytes| self.tuples.allocate(bytes)).rescue(self.cursor, shape)
+            let is_doomed = |address| frames.contains(&address) || slots.contains(address) || doomed(address);
+            let age = |address| if is_doomed(address) { Age::Doomed } else { Age::Lasting };
+            let mut copier = Copier::new(age, |bytes| self.tuples.allocate(bytes));
+            rows.into_iter().try_for_each(|row| copier.rescue(row, shape))
         }
     }
 
+    /// Runs `fill` on each chunk, and adds the rows in the order of the chunks.
+    ///
     /// # Safety
-    /// There is room for all its rows at `to`.
-    unsafe fn drain_to(&mut self, mut to: *mut u8) {
-        let sized = self.shape().size > 0;
-        for block in self.blocks.drain(..).filter(|_| sized) {
-            // SAFETY: the caller's promise.
-            unsafe { to.copy_from_nonoverlapping(block.as_ptr(), block.len()) };
-            to = to.wrapping_add(block.len());
+    /// `fill` pushes rows of the pack's shape as [`crate::abi::pack_layout`] says, and this worker opened the pack.
+    pub(crate) unsafe fn extend(
+        &mut self,
+        worker: &mut Worker,
+        chunks: usize,
+        fill: &impl Fn(&mut Worker, usize, &mut Pack) -> Result<(), Failed>,
+    ) -> Result<(), Failed> {
+        if chunks == 1 {
+            let mark = worker.arena.top;
+            return fill(worker, 0, self).map(|()| worker.arena.top = mark);
         }
+        let shape = self.shape();
+        let packs = List::gather((0..chunks).map(|_| Pack::open(worker, shape)));
+        let mut packs = worker.recorded(packs)?;
+        let places = packs.as_mut_ptr();
+        pool::each(worker, chunks, &|worker, chunk| {
+            // On the worker's own stack, the cursor shares no cache line with another chunk's.
+            let mut pack = Pack::open(worker, shape);
+            fill(worker, chunk, &mut pack)?;
+            pack.seal();
+            // SAFETY: each chunk has its own place.
+            unsafe { *places.add(chunk) = pack };
+            Ok(())
+        })?;
+        // SAFETY: the caller's promise.
+        let appended = packs.into_iter().try_for_each(|pack| unsafe { self.append(worker, pack) });
+        worker.recorded(appended)
     }
-}
 
-/// The rows of the packs, of which there is at least one, as a tuple on the hyper-stack.
-///
-/// # Safety
-/// The packs have one shape, and hold rows up to their cursors.
-pub(crate) unsafe fn join(worker: &mut Worker, packs: &mut [Pack]) -> Result<Slice, Exhausted> {
-    packs.iter_mut().for_each(Pack::seal);
-    let (shape, length) = (packs[0].shape(), packs.iter().map(Pack::length).sum());
-    let tuple = Slice { start: worker.allocate(length, shape.size)?, length };
-    // SAFETY: the scan gives each pack its own part of the tuple, and each pack is drained by one worker.
-    unsafe {
-        if let [pack] = packs {
-            pack.drain_to(tuple.start);
-        } else {
-            let mut next = 0;
-            let places = List::gather(packs.iter_mut().map(|pack| {
-                let place = tuple.row(next, shape);
-                next += pack.length();
-                (std::ptr::from_mut(pack), place)
-            }))?;
-            let parts = pool::parts_for(worker, length).min(places.len());
-            pool::each_part(worker, places.len(), parts, |_, part| {
-                places[part].iter().for_each(|&(pack, place)| (*pack).drain_to(place));
-            });
-        }
+    unsafe fn append(&mut self, worker: &Worker, mut other: Pack) -> Result<(), Exhausted> {
+        let shape = self.shape();
         if !shape.flat {
-            let kept = Property::of(packs.iter().flat_map(|pack| pack.tuples.addresses()))?;
-            let age = |address| if kept.contains(address) { Age::Doomed } else { Age::Lasting };
-            let mut copier = Copier::new(age, |bytes| worker.allocate(bytes, 1));
-            tuple.rows(shape).try_for_each(|row| copier.rescue(row, shape))?;
+            let theirs = Property::of(other.tuples.addresses())?;
+            let rows = |block: &mut List<u8>| Slice { start: block.as_mut_ptr(), length: block.len() / shape.size };
+            let rows = other.blocks.iter_mut().flat_map(|block| rows(block).rows(shape));
+            // SAFETY: the other pack is sealed, and the caller opened this one.
+            unsafe { self.rescue(worker, rows, |address| theirs.contains(address)) }?;
         }
-    }
-    Ok(tuple)
-}
-
-/// # Safety
-/// `fill` pushes rows of this shape as [`crate::abi::pack_layout`] says.
-pub(crate) unsafe fn in_chunks(
-    worker: &mut Worker,
-    chunks: usize,
-    shape: &Shape,
-    fill: &impl Fn(&mut Worker, usize, &mut Pack) -> Result<(), Failed>,
-) -> Result<Slice, Failed> {
-    let packs = List::gather((0..chunks.max(1)).map(|_| Pack::open(worker, shape)));
-    let mut packs = worker.recorded(packs)?;
-    let places = packs.as_mut_ptr();
-    pool::each(worker, chunks, &|worker, chunk| {
-        // On the worker's own stack, the cursor shares no cache line with another chunk's.
-        let mut pack = Pack::open(worker, shape);
-        fill(worker, chunk, &mut pack)?;
-        // SAFETY: each chunk has its own place.
-        unsafe { *places.add(chunk) = pack };
+        if !other.blocks.is_empty() {
+            self.seal();
+            self.blocks.room_for(other.blocks.len())?;
+            self.blocks.append(&mut other.blocks);
+            (self.cursor, self.end) = (other.cursor, other.end);
+        }
         Ok(())
-    })?;
-    // SAFETY: the caller's promise.
-    let tuple = unsafe { join(worker, &mut packs) };
-    worker.recorded(tuple)
+    }
+
+    /// Its rows as a tuple on the hyper-stack.
+    ///
+    /// # Safety
+    /// It holds rows up to its cursor.
+    pub(crate) unsafe fn finish(mut self, worker: &mut Worker) -> Result<Slice, Exhausted> {
+        self.seal();
+        let (shape, length) = (self.shape(), self.blocks.iter().map(List::len).sum::<usize>() / self.stride());
+        let tuple = Slice { start: worker.allocate(length, shape.size)?, length };
+        let mut next = tuple.start;
+        let places = List::gather(self.blocks.iter_mut().map(|block| {
+            let place = next;
+            next = next.wrapping_add(block.len());
+            (std::ptr::from_mut(block), place)
+        }))?;
+        // SAFETY: the scan gives each block its own part of the tuple, and each block is moved by one worker.
+        unsafe {
+            if shape.size > 0 {
+                pool::each_part(worker, places.len(), pool::parts_for(worker, length).min(places.len()), |_, part| {
+                    for &(block, place) in &places[part] {
+                        let block = block.replace(List::new_in(Heap));
+                        place.copy_from_nonoverlapping(block.as_ptr(), block.len());
+                    }
+                });
+            }
+            if !shape.flat {
+                let kept = Property::of(self.tuples.addresses())?;
+                let age = |address| if kept.contains(address) { Age::Doomed } else { Age::Lasting };
+                let mut copier = Copier::new(age, |bytes| worker.allocate(bytes, 1));
+                tuple.rows(shape).try_for_each(|row| copier.rescue(row, shape))?;
+            }
+        }
+        Ok(tuple)
+    }
 }

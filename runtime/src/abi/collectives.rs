@@ -1,7 +1,7 @@
 //! Operations on whole tuples and sets. A result is on the hyper-stack or shares an operand's memory, and its
 //! elements share the tuples inside the operands' elements.
 
-use crate::collectives::{group as grouping, sets, sort, tuples};
+use crate::collectives::{group as grouping, relations, sets, sort, tuples};
 use crate::memory::Exhausted;
 use crate::{Shape, Slice, Worker};
 
@@ -168,4 +168,25 @@ pub unsafe extern "C" fn group_numbers(
         (Slice { start: order, length: order_length }, Slice { start: starts, length: starts_length });
     // SAFETY: the module's contract.
     unsafe { give(grouping::numbers(worker, order.elements(), starts.elements()), worker, result) }
+}
+
+/// Packs a tuple of bools into a tuple of ints, 64 to each from the least bit up.
+pub unsafe extern "C" fn bits(worker: &mut Worker, start: *mut u8, length: usize, result: *mut Slice) -> bool {
+    // SAFETY: the module's contract.
+    unsafe { give(relations::bits(worker, Slice { start, length }.elements()), worker, result) }
+}
+
+/// The least relation `R` that contains `base`, `left∘R`, `R∘right` and, if `transitive`, `R∘R`, as rows of `columns`
+/// bools. `operands` are those three, as rows of [`bits`] that fit each other. `left` and `right` may be empty.
+pub unsafe extern "C" fn closure(
+    worker: &mut Worker,
+    operands: &[Slice; 3],
+    columns: usize,
+    transitive: bool,
+    result: *mut Slice,
+) -> bool {
+    // SAFETY: the module's contract.
+    unsafe {
+        give(relations::closure(worker, operands.map(|rows| rows.elements()), columns, transitive), worker, result)
+    }
 }

@@ -8,7 +8,7 @@ use std::mem::{MaybeUninit, offset_of};
 pub use crate::pack::Pack;
 pub use crate::pipeline::Pipeline;
 use crate::worker::checked;
-use crate::{Shape, Slice, Worker, pack, pipeline, pool};
+use crate::{Shape, Slice, Worker, pipeline, pool};
 
 /// `(worker, environment, chunk)`
 pub type Task = unsafe extern "C" fn(&mut Worker, *mut u8, usize) -> bool;
@@ -76,22 +76,20 @@ pub unsafe extern "C" fn pack_keep(worker: &mut Worker, pack: &mut Pack) -> bool
 /// Ends the pack, and gives its rows as a tuple on the hyper-stack.
 pub unsafe extern "C" fn pack_finish(worker: &mut Worker, pack: *mut Pack, result: *mut Slice) -> bool {
     // SAFETY: the module's contract; the caller does not use the pack again.
-    unsafe { super::give(pack::join(worker, &mut [pack.read()]), worker, result) }
+    unsafe { super::give(pack.read().finish(worker), worker, result) }
 }
 
-/// Runs the task on each chunk with a pack of its own, and gives the rows of all the packs, in order, as one tuple.
-pub unsafe extern "C" fn parallel_pack(
+/// Runs the task on each chunk with a pack, and adds their rows to this one in order. That changes its cursor and end.
+pub unsafe extern "C" fn parallel_extend(
     worker: &mut Worker,
     task: PackTask,
     environment: *mut u8,
     chunks: usize,
-    shape: &Shape,
-    result: *mut Slice,
+    pack: &mut Pack,
 ) -> bool {
     // SAFETY: the module's contract.
     unsafe {
-        let fill = |worker: &mut Worker, chunk, pack: &mut Pack| checked(task(worker, environment, chunk, pack));
-        pack::in_chunks(worker, chunks, shape, &fill).map(|tuple| result.write(tuple)).is_err()
+        pack.extend(worker, chunks, &|worker, chunk, pack| checked(task(worker, environment, chunk, pack))).is_err()
     }
 }
 

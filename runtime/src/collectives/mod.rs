@@ -3,6 +3,7 @@
 //! Each unsafe function here needs its tuples and rows to be live and to have the shape that it is given.
 
 pub(crate) mod group;
+pub(crate) mod relations;
 pub(crate) mod sets;
 pub(crate) mod sort;
 #[cfg(test)]

@@ -97,3 +97,36 @@ fn parts_join_in_order() {
         Ok(())
     });
 }
+
+#[test]
+fn closures_agree_with_plain_rounds() {
+    type Matrix = Vec<Vec<bool>>;
+    for seed in 0..48u64 {
+        let (rows, transitive) = ([0, 1, 9, 64, 70, 30][seed as usize / 8], seed & 1 == 1);
+        let columns = if transitive { rows } else { 67 };
+        let mut draws = scattered(seed, 1 + rows as u64);
+        let mut matrix = |rows, columns| -> Matrix {
+            (0..rows).map(|_| draws.by_ref().take(columns).map(|draw| draw == 0).collect()).collect()
+        };
+        let (left, right) = (rows * (seed as usize >> 1 & 1), columns * (seed as usize >> 2 & 1));
+        let [base, left, right] = [matrix(rows, columns), matrix(left, left), matrix(right, right)];
+        let joins =
+            |a: &Matrix, b: &Matrix, x: usize, y: usize| x < a.len() && (0..b.len()).any(|z| a[x][z] && b[z][y]);
+        let round = |r: &Matrix| {
+            let holds = |x: usize, y: usize| {
+                r[x][y] || joins(&left, r, x, y) || joins(r, &right, x, y) || transitive && joins(r, r, x, y)
+            };
+            Some((0..rows).map(|x| (0..columns).map(|y| holds(x, y)).collect()).collect()).filter(|new| new != r)
+        };
+        let found: Matrix = succeed(EAGER, |worker| {
+            let mut pack =
+                |row: &Vec<bool>| relations::bits(worker, &Vec::from_iter(row.iter().map(|&bit| bit.into())));
+            let [base, left, right] =
+                [&base, &left, &right].map(|rows| Vec::from_iter(rows.iter().flat_map(&mut pack)));
+            // SAFETY: the operands fit each other.
+            let rows = unsafe { relations::closure(worker, [&base, &left, &right], columns, transitive) }.unwrap();
+            Ok(elements(rows).into_iter().map(elements).collect())
+        });
+        assert_eq!(Some(found), std::iter::successors(Some(base.clone()), round).last(), "seed {seed}");
+    }
+}

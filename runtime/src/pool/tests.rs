@@ -73,8 +73,16 @@ fn a_pack_keeps_its_rows_in_order_with_their_tuples() {
             worker.recorded(kept)
         })
     };
-    // SAFETY: `fill` pushes rows of the shape.
-    let rows = succeed(EAGER, |worker| unsafe { pack::in_chunks(worker, 30, &shape, &fill) }.map(rows_of_ints));
+    let rows = succeed(EAGER, |worker| {
+        let mut pack = pack::Pack::open(worker, &shape);
+        // SAFETY: `fill` pushes rows of the shape.
+        unsafe {
+            fill(worker, 1, &mut pack)?;
+            pack.extend(worker, 27, &|worker, chunk, pack| fill(worker, chunk + 2, pack))?;
+            fill(worker, 29, &mut pack)?;
+            Ok(rows_of_ints(pack.finish(worker).unwrap()))
+        }
+    });
     assert_eq!(rows, Vec::from_iter((0..30).flat_map(|chunk| (0..chunk * 5).map(move |count| vec![chunk, count]))));
 }
 
