@@ -15,6 +15,8 @@ pub struct Facts<'a> {
     pub used: FxHashSet<Reg>,
     /// The globals that a procedure other than `main` reads.
     pub shared: FxHashSet<Reg>,
+    /// The indices of all axes.
+    pub indices: FxHashSet<Reg>,
     pub recursive: FxHashSet<ProcId>,
     pub windows: FxHashMap<TableId, Window>,
     pub ownership: Ownership,
@@ -44,6 +46,7 @@ impl<'a> Facts<'a> {
             definitions: FxHashMap::default(),
             used: FxHashSet::default(),
             shared: FxHashSet::default(),
+            indices: FxHashSet::default(),
             recursive: FxHashSet::default(),
             windows: FxHashMap::default(),
             ownership: Ownership::default(),
@@ -78,6 +81,7 @@ impl<'a> Facts<'a> {
 
     fn record(&mut self, step: &'a Step) {
         self.definitions.extend(step.results.iter().map(|&reg| (reg, step)));
+        self.indices.extend(step.op.axes().iter().map(|axis| axis.index));
         self.used.extend(step.op.uses());
         self.used.extend(step.op.blocks().iter().flat_map(|block| &block.results).filter_map(|atom| atom.reg()));
         if let Op::Allocate { low, window: Some(steps), .. } = &step.op

@@ -1,9 +1,11 @@
 //! Axes become counted loops over *positions* from 0, so that no end, however extreme, can overflow a counter.
 
 use crystal_loops::{Order, Value};
-use crystal_machine::{Atom, Axis, Block, End, Interval, Op, Port};
+use crystal_machine::{Atom, Axis, Block, End, Interval, Op, Port, Reg};
+use rustc_hash::FxHashMap;
 
 use super::Lowerer;
+use super::interior::{Interior, Settled};
 use crate::builder::{Builder, HUGE};
 
 /// The indices of an axis, in its order.
@@ -15,9 +17,26 @@ pub struct Extent {
     pub down: bool,
 }
 
+/// An int that starts here at position 0, and moves by one with each position.
+#[derive(Clone, Copy)]
+pub struct Line {
+    pub start: Value,
+    pub down: bool,
+}
+
+impl Line {
+    pub fn at(self, code: &Builder, position: Value) -> Value {
+        if self.down { code.sub(self.start, position) } else { code.add(self.start, position) }
+    }
+}
+
 impl Extent {
+    pub fn line(&self) -> Line {
+        Line { start: self.first, down: self.down }
+    }
+
     pub fn index(&self, code: &Builder, position: Value) -> Value {
-        if self.down { code.sub(self.first, position) } else { code.add(self.first, position) }
+        self.line().at(code, position)
     }
 
     pub fn words(extents: &[Extent]) -> Vec<Value> {
@@ -109,26 +128,60 @@ impl<'a> Lowerer<'a> {
         });
     }
 
-    /// The innermost loop of a space, in which each trip is a processor that runs `body` in a frame once `arrive` has
-    /// bound its indices.
+    /// The innermost loop of a space. Each trip is a processor that runs `body` in a frame, and hands its position
+    /// and results to `finish`.
     pub(super) fn processors(
         &mut self,
-        positions: Positions,
+        (start, end): Positions,
+        indices: &[(Reg, Line)],
         body: &'a Block,
         order: Order,
-        arrive: impl FnOnce(&mut Self, Value),
+        finish: &dyn Fn(Value, &[Value]),
     ) {
         // A port that every processor sends to has been sent to if there are any, so the loop need not track it.
         let always =
             body.steps.iter().filter_map(|step| if let Op::Send { port, .. } = step.op { Some(port) } else { None });
         let flags: Vec<_> = always.filter_map(|port| Some((port, self.sink(port).take_flag()?))).collect();
-        let mark = self.top();
-        self.around(positions, body, order, |this, position| {
-            arrive(this, position);
-            this.frame(body, mark);
-        });
-        for (port, before) in flags {
-            self.sink(port).sent = Some(self.code.or(before, self.code.lt(positions.0, positions.1)));
+        let (code, mark, is_flat) = (self.code, self.top(), self.row(&body.results).is_flat());
+        let run = |this: &mut Self, positions, order, settled: FxHashMap<Reg, Settled>| {
+            this.around(positions, body, order, |this, position| {
+                this.scope.positions.insert(indices[0].0, position);
+                indices.iter().for_each(|&(index, line)| this.bind(&[index], &[line.at(code, position)]));
+                let settled = settled.into_iter().map(|(reg, settled)| (reg, settled.at(code, position)));
+                let outer = std::mem::replace(&mut this.scope.settled, settled.collect());
+                // The tuples that earlier processors gave have to stay.
+                finish(position, &this.frame(body, if is_flat { mark } else { this.top() }));
+                this.scope.settled = outer;
+            });
+        };
+        match self.interior((start, end), indices, body, order == Order::Independent) {
+            None => run(self, (start, end), order, Default::default()),
+            Some(Interior { positions: (low, high), has_border: false, settled }) => {
+                if (low, high) != (start, end) {
+                    let is_whole = code.and(code.eq(low, start), code.eq(high, end));
+                    code.check(code.or(is_whole, code.le(end, start)), Default::default());
+                }
+                run(self, (start, end), order, settled);
+            }
+            Some(Interior { positions: (low, high), settled, .. }) => {
+                let low = code.min(low, end);
+                let high = code.max(high, low);
+                // One copy of the border's code serves both sides, and the processors keep their order.
+                self.around((code.value(0), code.value(2)), body, Order::Sequential, |this, side| {
+                    let is_first = code.eq(side, 0);
+                    let border = (code.select(is_first, start, high), code.select(is_first, low, end));
+                    run(this, border, Order::Sequential, Default::default());
+                    run(this, (low, code.select(is_first, high, low)), order, settled);
+                });
+            }
         }
+        for (port, before) in flags {
+            self.sink(port).sent = Some(code.or(before, code.lt(start, end)));
+        }
+    }
+
+    /// The same, for the processors of one axis that give no results.
+    pub(super) fn along(&mut self, axis: &Axis, extent: &Extent, positions: Positions, body: &'a Block, order: Order) {
+        self.processors(positions, &[(axis.index, extent.line())], body, order, &|_, _| {});
     }
 }

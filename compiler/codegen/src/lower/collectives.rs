@@ -66,6 +66,11 @@ impl Lowerer<'_> {
             Collective::Sorted => (runtime!(sorted), shaped(self, &words)),
             Collective::Group => (runtime!(group), shaped(self, &words)),
             Collective::Buckets => (runtime!(buckets), words),
+            Collective::Bits => (runtime!(bits), words),
+            Collective::Closure { transitive } => {
+                let operands = self.spill(&self.row(&args[..3]), &words[..6]);
+                (runtime!(closure), vec![operands, words[6], code.value(transitive)])
+            }
             Collective::GroupNumbers => (runtime!(group_numbers), words),
         };
         self.ask_for_tuples(function, &args, results.len())

@@ -26,6 +26,7 @@ mod collectives;
 mod collectors;
 mod failures;
 mod frames;
+mod interior;
 mod iteration;
 mod merges;
 mod procedures;
@@ -106,6 +107,10 @@ struct Scope<'a> {
     /// The slots of the innermost block that have to be closed.
     slots: Vec<Value>,
     diagonals: Option<systolic::Diagonals>,
+    /// For the first index of each innermost loop, the position of its processor.
+    positions: FxHashMap<Reg, Value>,
+    /// The words of the registers that the survey of the present interior has found.
+    settled: FxHashMap<Reg, Vec<Value>>,
     span: Span,
     /// Whether the innermost frame has anything on the hyper-stack so far.
     allocated: bool,

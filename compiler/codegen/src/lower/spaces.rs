@@ -28,7 +28,7 @@ impl<'a> Lowerer<'a> {
         let words = Extent::words(&[extent]);
         self.distribute((step, body), &[extent.count], &words, Manner::Independent, |this, positions, words| {
             let extent = Extent::with_words(&[extent], words)[0];
-            this.processors(positions, body, order, |this, position| this.arrive(axis, &extent, position));
+            this.along(axis, &extent, positions, body, order);
         });
     }
 
@@ -68,17 +68,15 @@ impl<'a> Lowerer<'a> {
     /// Runs the processors at some positions of the first axis, whose cells would start at `base` for position 0.
     fn fill_cells(&mut self, cells: &Cells<'_, 'a>, positions: Positions, base: Value) {
         let (code, &Cells { space, extents, body, order, row }) = (self.code, cells);
-        let mark = self.top();
+        let Some(inner) = extents.get(1) else {
+            let store = |position, words: &[Value]| row.store(code, row.item(base, position), words);
+            return self.processors(positions, &[(space[0].index, extents[0].line())], body, order, &store);
+        };
         self.around(positions, body, order, |this, position| {
             this.arrive(&space[0], &extents[0], position);
-            if let [_, inner, ..] = extents {
-                let before = extents[1..].iter().fold(position, |all, extent| code.mul(all, extent.count));
-                let rest = Cells { space: &space[1..], extents: &extents[1..], ..*cells };
-                return this.fill_cells(&rest, (code.value(0), inner.count), row.skip(code, base, before));
-            }
-            // The tuples of earlier cells have to stay.
-            let words = this.frame(body, if row.is_flat() { mark } else { this.top() });
-            row.store(code, row.item(base, position), &words);
+            let before = extents[1..].iter().fold(position, |all, extent| code.mul(all, extent.count));
+            let rest = Cells { space: &space[1..], extents: &extents[1..], ..*cells };
+            this.fill_cells(&rest, (code.value(0), inner.count), row.skip(code, base, before));
         });
     }
 }

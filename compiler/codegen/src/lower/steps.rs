@@ -6,6 +6,7 @@ use crystal_machine::{Atom, Block, Op, Port, Step};
 use crystal_runtime::abi::worker;
 
 use super::Lowerer;
+
 use crate::facts::free_regs;
 use crate::words::Row;
 
@@ -22,6 +23,9 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn step(&mut self, step: &'a Step) {
+        if let Some(words) = self.settled(step) {
+            return self.bind(&step.results, &words);
+        }
         let outer = std::mem::replace(&mut self.scope.span, step.span);
         let words = match step.op {
             Op::Map { .. } | Op::Forall { .. } | Op::Scan { .. } | Op::Wavefront(_) => {
@@ -34,13 +38,20 @@ impl<'a> Lowerer<'a> {
         self.scope.span = outer;
     }
 
+    /// The results of a step, if the survey of an interior has made it needless.
+    fn settled(&mut self, step: &Step) -> Option<Vec<Value>> {
+        let words: Option<Vec<_>> = step.results.iter().map(|reg| self.scope.settled.get(reg).cloned()).collect();
+        let words = words.filter(|words| !words.is_empty())?;
+        // The branch that the survey followed may do more than give its results.
+        let is_followed =
+            matches!(step.op, Op::If { condition, .. } if self.code.known(self.word(condition)).is_some());
+        (!is_followed).then(|| words.concat())
+    }
+
     fn operation(&mut self, step: &'a Step) -> Vec<Value> {
         let code = self.code;
         match &step.op {
             Op::Compute { prim, args, checked } => {
-                if let Some(holds) = self.scope.diagonals.as_ref().and_then(|diagonals| diagonals.decide(*prim, args)) {
-                    return vec![code.value(holds)];
-                }
                 let words = self.all_words(args);
                 return vec![self.compute(*prim, &self.program.ty(args[0]), &words, *checked)];
             }

@@ -7,15 +7,12 @@
 //!   r = 1  . . . d . . . .        next strip takes them as its rows before 0. The tables get only the kept rows.
 //!   r = 2  . . d . . . . .
 //! ```
-//!
-//! The first rows and columns are the *border*. The other cells get a copy of the body without the tests for it.
 
-use crystal_core::{Comparison, Prim};
 use crystal_loops::{Address, Cell, Order, Value};
-use crystal_machine::{Atom, Axis, Op, Reg, Route, Step, Systolic, Wavefront};
+use crystal_machine::{Op, Reg, Route, Step, Systolic, Wavefront};
 
 use super::Lowerer;
-use super::axes::{Extent, Positions};
+use super::axes::{Extent, Line};
 use super::tables::{CACHE_LINE, table_cells};
 use super::tasks::{Chunk, Division, Manner};
 use crate::builder::{Builder, item};
@@ -44,50 +41,22 @@ struct Stream {
     rows_back: usize,
 }
 
-/// The diagonals as one processor sees them.
+/// The diagonals as the processors of one beat see them.
 pub struct Diagonals {
+    /// The index whose position is the row.
+    pub rows: Reg,
     /// For each stream, where row 0 lies in this diagonal and in each one before it.
     streams: Vec<(Stream, Vec<Value>)>,
-    row: Value,
-    /// Each axis, with how many of its first indices the processor is known to be past.
-    past: [(Axis, u32); 2],
 }
 
 impl Diagonals {
-    pub fn places(&self, table: Reg, route: &Route) -> Option<Vec<(Address, Cell)>> {
+    pub fn places(&self, table: Reg, route: &Route, row: Value) -> Option<Vec<(Address, Cell)>> {
         let [rows, columns] = distances(route)?;
         let place = |(stream, diagonals): &(Stream, Vec<Value>)| {
-            (row_place(diagonals[rows + columns], self.row, -(rows as i64), stream.cell), stream.cell)
+            (row_place(diagonals[rows + columns], row, -(rows as i64), stream.cell), stream.cell)
         };
         let places: Vec<_> = self.streams.iter().filter(|(stream, _)| stream.table == table).map(place).collect();
         (!places.is_empty()).then_some(places)
-    }
-
-    /// The outcome of a comparison of an index with a point in the border, if the processor is past that.
-    pub fn decide(&self, prim: Prim, args: &[Atom]) -> Option<bool> {
-        let (Prim::Compare(comparison), &[a, b]) = (prim, args) else { return None };
-        let is_after = |index: Atom, point: Atom| {
-            let (axis, margin) = self.past.iter().find(|(axis, _)| index == axis.index.into())?;
-            let (start, direction) = if axis.down { (axis.high, -1) } else { (axis.low, 1) };
-            let gap = match (point.int(), start.value.int()) {
-                (Some(point), Some(start)) => (i128::from(point) - i128::from(start)) * direction,
-                _ if point == start.value => 0,
-                _ => return None,
-            };
-            // The least distance by which the index lies beyond the point, and whether that makes it greater.
-            Some((i128::from(*margin) + i128::from(start.strict) - gap, !axis.down))
-        };
-        let (distance, is_greater) = is_after(a, b).or_else(|| is_after(b, a).map(|(distance, up)| (distance, !up)))?;
-        let (towards, strictly) = match comparison {
-            Comparison::Equal | Comparison::NotEqual => {
-                return (distance > 0).then_some(comparison == Comparison::NotEqual);
-            }
-            Comparison::Greater => (is_greater, true),
-            Comparison::GreaterEqual => (is_greater, false),
-            Comparison::Less => (!is_greater, true),
-            Comparison::LessEqual => (!is_greater, false),
-        };
-        (distance > 0 || distance == 0 && towards != strictly).then_some(towards)
     }
 }
 
@@ -103,12 +72,11 @@ fn row_place(base: Value, row: Value, offset: i64, cell: Cell) -> Address {
 /// One strip, in its task.
 struct Strip<'s, 'a> {
     wavefront: &'a Wavefront,
-    reach: [u32; 2],
+    reach: usize,
     streams: &'s [Stream],
     /// The rows are the strip's own.
     extents: [Extent; 2],
-    /// The first of its rows that is past the border, and the first that is kept.
-    first_inner: Value,
+    /// The first of its rows that is kept.
     first_kept: Value,
     /// For each stream and each of its rows back, where the edge has column 0.
     edges: &'s [Value],
@@ -144,13 +112,13 @@ impl<'a> Lowerer<'a> {
                 let ((start, end), whole) = (chunk.positions, Extent::with_words(&extents, chunk.words));
                 let strip = Strip {
                     wavefront,
-                    reach: systolic.reach,
+                    reach,
                     streams: &streams,
                     extents: [
                         Extent { first: whole[0].index(code, start), count: code.sub(end, start), ..whole[0] },
                         whole[1],
                     ],
-                    first_inner: code.sub(reach, start),
+
                     first_kept: code.sub(chunk.words[5], start),
                     edges: &chunk.words[6..],
                 };
@@ -195,7 +163,7 @@ impl<'a> Lowerer<'a> {
             let all = self.allocate(stream.depth, length);
             diagonals.extend((0..stream.depth).map(|number| code.add(all, number * length + before)));
         }
-        let early = i64::from(strip.reach[0]);
+        let early = strip.reach as i64;
         let count = code.add(code.add(strip.extents[0].count, strip.extents[1].count), early - 1);
         let tiles = Division { count, size: code.add(code.shr(height, 1), 1) };
         self.carrying(
@@ -222,13 +190,12 @@ impl<'a> Lowerer<'a> {
 
         let low = code.max(code.add(code.sub(diagonal, columns), 1), 0);
         let high = code.max(code.min(code.add(diagonal, 1), height), low);
-        let inner_low = code.min(code.max(low, strip.first_inner), high);
-        let inner_high = code.max(code.min(high, code.add(diagonal, 1 - i64::from(strip.reach[1]))), inner_low);
-        let skipped = code.sub(inner_high, inner_low);
-        self.cells(strip, &streams, diagonal, (low, code.sub(high, skipped)), [0, 0], Order::Sequential, |position| {
-            code.select(code.lt(position, inner_low), position, code.add(position, skipped))
-        });
-        self.cells(strip, &streams, diagonal, (inner_low, inner_high), strip.reach, Order::Independent, |row| row);
+        let Wavefront { rows, columns, body, .. } = strip.wavefront;
+        let column = Line { start: strip.extents[1].index(code, diagonal), down: !columns.down };
+        let indices = [(rows.index, strip.extents[0].line()), (columns.index, column)];
+        self.scope.diagonals = Some(Diagonals { rows: rows.index, streams: streams.clone() });
+        self.processors((low, high), &indices, body, Order::Independent, &|_, _| {});
+        self.scope.diagonals = None;
 
         exchange_edges(code, strip, &streams, diagonal);
         code.each((code.max(low, strip.first_kept), high), Order::Sequential, |row| {
@@ -243,29 +210,6 @@ impl<'a> Lowerer<'a> {
         });
         streams.iter_mut().for_each(|(_, diagonals)| diagonals.rotate_right(1));
         streams.into_iter().flat_map(|(_, diagonals)| diagonals).collect()
-    }
-
-    /// Runs the body for some rows of a diagonal, which are past this many rows and columns of the wavefront.
-    #[expect(clippy::too_many_arguments)]
-    fn cells(
-        &mut self,
-        strip: &Strip<'_, 'a>,
-        streams: &[(Stream, Vec<Value>)],
-        diagonal: Value,
-        positions: Positions,
-        margins: [u32; 2],
-        order: Order,
-        row_at: impl FnOnce(Value) -> Value,
-    ) {
-        let Wavefront { rows, columns, body, .. } = strip.wavefront;
-        self.processors(positions, body, order, |this, position| {
-            let row = row_at(position);
-            this.arrive(rows, &strip.extents[0], row);
-            this.arrive(columns, &strip.extents[1], this.code.sub(diagonal, row));
-            let past = [(*rows, margins[0]), (*columns, margins[1])];
-            this.scope.diagonals = Some(Diagonals { streams: streams.to_vec(), row, past });
-        });
-        self.scope.diagonals = None;
     }
 }
 

@@ -120,10 +120,14 @@ impl<'a> Lowerer<'a> {
 
     /// The same, or where the cell lies for now if it is flowing through a systolic array.
     fn places(&mut self, table: Reg, index: &[Atom], route: &Route) -> Vec<(Address, Cell)> {
-        self.scope.diagonals.as_ref().and_then(|diagonals| diagonals.places(table, route)).unwrap_or_else(|| {
-            let index = self.all_words(index);
-            self.cell_places(table, &index)
-        })
+        self.scope
+            .diagonals
+            .as_ref()
+            .and_then(|diagonals| diagonals.places(table, route, self.scope.positions[&diagonals.rows]))
+            .unwrap_or_else(|| {
+                let index = self.all_words(index);
+                self.cell_places(table, &index)
+            })
     }
 
     pub(super) fn get(&mut self, table: Reg, index: &[Atom], route: &Route) -> Vec<Value> {

@@ -185,13 +185,12 @@ impl<'a> Lowerer<'a> {
 
             let args = [task[0], task[1], chunks];
             match pack {
-                Some((port, sink)) => {
-                    let shape = this.shape(&sink.row);
-                    let all = this.ask_for_tuples(runtime!(parallel_pack), &[&args[..], &[shape]].concat(), 1);
-                    this.carrying((code.value(0), all[1]), &[], &[*port], Order::Sequential, |this, position, none| {
-                        this.push(*port, &sink.row.load(code, sink.row.item(all[0], position)), code.value(true));
-                        none
-                    });
+                Some((port, _)) => {
+                    let sink = this.sink(*port);
+                    let pack = sink.place[0];
+                    code.store(field(pack, pack_layout::CURSOR), Cell::Int, sink.state[0]);
+                    this.ask(runtime!(parallel_extend), &[&args[..], &[pack]].concat());
+                    this.sink(*port).state = super::collectors::pack_room(code, pack);
                 }
                 None if manner == Manner::Pipelined => this.ask(runtime!(pipeline), &args),
                 None if delivers => this.ask(runtime!(parallel_delivering), &args),

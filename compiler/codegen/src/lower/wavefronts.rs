@@ -44,9 +44,7 @@ impl<'a> Lowerer<'a> {
     fn tile(&mut self, wavefront: &'a Wavefront, extents: &[Extent], rows: Positions, columns: Positions) {
         self.around(rows, &wavefront.body, Order::Sequential, |this, row| {
             this.arrive(&wavefront.rows, &extents[0], row);
-            this.processors(columns, &wavefront.body, Order::Sequential, |this, column| {
-                this.arrive(&wavefront.columns, &extents[1], column);
-            });
+            this.along(&wavefront.columns, &extents[1], columns, &wavefront.body, Order::Sequential);
         });
     }
 

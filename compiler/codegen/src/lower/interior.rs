@@ -1,0 +1,437 @@
+//! Splits an innermost loop into its *interior*, where every guard on the indices goes the usual way, and the border.
+//!
+//! ```text
+//! for 0 <= j < n:                             row = A[i]; low = 1; high = min(n, ||row||)
+//!   j = 0 -> 0,                          =>   for low <= j < high:  row[j] + row[j-1]
+//!   else -> A[i][j] + A[i][(j-1) mod n]       for the other j:      the body as it was
+//! ```
+//!
+//! A survey follows the usual path through the body, and narrows the interior at each guard, remainder and bounds
+//! check that is linear in the position. While the interior is not empty some processor takes that path, so the steps
+//! on it that do not vary are run there and then, once.
+
+use crystal_core::{Comparison, Prim};
+use crystal_loops::Value;
+use crystal_machine::{Atom, Block, Failure, Interval, Op, Reg, Step};
+use crystal_value::Type;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Lowerer;
+use super::axes::{Line, Positions};
+use crate::builder::Builder;
+
+/// A larger body is not worth a second copy.
+const MOST_STEPS: usize = 300;
+
+/// An axis or a modulus this small has no interior to speak of.
+const FEW: i64 = 16;
+
+/// A line is a sum of at most `MOST_TERMS` terms within `TERM`, and so lies well within `BEYOND`.
+const TERM: i64 = 1 << 57;
+const MOST_TERMS: usize = 6;
+const BEYOND: i64 = 1 << 61;
+
+pub struct Interior {
+    pub positions: Positions,
+    /// Otherwise a processor outside the interior is undefined.
+    pub has_border: bool,
+    pub settled: FxHashMap<Reg, Settled>,
+}
+
+/// What a register holds throughout the interior.
+#[derive(Clone)]
+pub enum Settled {
+    Fixed(Vec<Value>),
+    Line(Line),
+}
+
+impl Settled {
+    pub fn at(self, code: &Builder, position: Value) -> Vec<Value> {
+        match self {
+            Settled::Fixed(words) => words,
+            Settled::Line(line) => vec![line.at(code, position)],
+        }
+    }
+}
+
+struct Survey<'l, 'a> {
+    lowerer: &'l mut Lowerer<'a>,
+    code: &'a Builder,
+    interior: Interior,
+    indices: Vec<(Reg, Line)>,
+    varying: FxHashSet<Reg>,
+    /// Registers that equal an earlier atom.
+    aliases: FxHashMap<Reg, Atom>,
+    may_split: bool,
+    /// Whether no processor changes what another gets.
+    is_independent: bool,
+    /// Whether a check has been passed that the survey knows nothing of, and that later loads may rely on.
+    in_doubt: bool,
+}
+
+fn is_local(step: &Step) -> bool {
+    use Op::*;
+    let computes = matches!(step.op, Compute { .. } | Select(..) | Check { .. } | Fail(_) | If { .. });
+    computes
+        || matches!(step.op, Size(_) | Fetch { .. } | Literal(_) | Force(_) | Get { .. } | Put { .. } | Send { .. })
+}
+
+fn size(block: &Block) -> usize {
+    let mut steps = 0;
+    block.walk(&mut |_| steps += 1);
+    steps
+}
+
+impl<'a> Lowerer<'a> {
+    /// `None` if the body is not all local code.
+    pub(super) fn interior(
+        &mut self,
+        positions: Positions,
+        indices: &[(Reg, Line)],
+        body: &'a Block,
+        is_independent: bool,
+    ) -> Option<Interior> {
+        if self.options.traced || body.any(|step| !is_local(step)) || size(body) > MOST_STEPS {
+            return None;
+        }
+        let mut survey = Survey {
+            code: self.code,
+            may_split: self.options.grain() == 1 || self.code.known(positions.1).is_none_or(|end| end > FEW),
+            lowerer: self,
+            interior: Interior { positions, has_border: false, settled: FxHashMap::default() },
+            indices: indices.to_vec(),
+            varying: indices.iter().map(|&(index, _)| index).collect(),
+            aliases: FxHashMap::default(),
+            is_independent,
+            in_doubt: false,
+        };
+        survey.block(body);
+        Some(survey.interior)
+    }
+}
+
+/// The walk along the usual path.
+impl<'a> Survey<'_, 'a> {
+    fn block(&mut self, block: &'a Block) {
+        for step in &block.steps {
+            self.varying.extend(&step.results);
+            self.step(step);
+        }
+    }
+
+    fn step(&mut self, step: &'a Step) {
+        match &step.op {
+            Op::If { condition, then, otherwise } => {
+                if let Some(holds) = self.usual_branch(*condition, then, otherwise) {
+                    let taken = if holds { then } else { otherwise };
+                    self.block(taken);
+                    return step.results.iter().zip(&taken.results).for_each(|(&reg, &atom)| self.equate(reg, atom));
+                }
+            }
+            Op::Select(condition, then, otherwise) => {
+                if let Some(holds) = self.truth(*condition) {
+                    return self.equate(step.results[0], if holds { *then } else { *otherwise });
+                }
+            }
+            Op::Check { condition, failure } => {
+                if self.is_fixed(*condition) {
+                    self.hoist(step);
+                    self.fix_truth(*condition, true);
+                } else {
+                    self.in_doubt |= !(matches!(failure, Failure::Undefined(..)) && self.assume(*condition, true));
+                }
+                return;
+            }
+            Op::Compute { prim, args, .. } => {
+                if let Some(same) = self.simplify(*prim, args) {
+                    return self.equate(step.results[0], same);
+                }
+            }
+            _ => {}
+        }
+        if self.is_invariant(step) {
+            self.hoist(step);
+        }
+    }
+
+    /// A branch is the usual one if it is much the longer.
+    fn usual_branch(&mut self, condition: Atom, then: &Block, otherwise: &Block) -> Option<bool> {
+        let (then, otherwise) = (size(then), size(otherwise));
+        if self.may_split && self.truth(condition).is_none() && then.max(otherwise) > 2 * then.min(otherwise) {
+            let before = self.interior.positions;
+            self.assume(condition, then > otherwise);
+            self.interior.has_border |= self.interior.positions != before;
+        }
+        self.truth(condition)
+    }
+
+    /// An atom that a computation equals, perhaps in a narrower interior.
+    fn simplify(&mut self, prim: Prim, args: &[Atom]) -> Option<Atom> {
+        let &[a, b] = args else { return None };
+        let same = match prim {
+            Prim::And | Prim::Or => {
+                let (known, other) = self.truth(a).map(|a| (a, b)).or_else(|| Some((self.truth(b)?, a)))?;
+                return Some(if known == (prim == Prim::And) { other } else { known.into() });
+            }
+            _ if !self.may_split || self.lowerer.program.ty(a) != Type::Int => return None,
+            Prim::Compare(comparison @ (Comparison::Equal | Comparison::NotEqual)) => {
+                if self.is_fixed(a) && self.is_fixed(b) && (self.is_outer_index(a) || self.is_outer_index(b)) {
+                    let (a, b) = (self.word(a), self.word(b));
+                    self.require(self.code.ne(a, b));
+                } else {
+                    let (line, point) = self.line_and_point(a, b)?;
+                    self.bound(line, Comparison::NotEqual, point);
+                }
+                (comparison == Comparison::NotEqual).into()
+            }
+            Prim::Mod if self.is_fixed(b) && b.int().is_none_or(|modulus| modulus > FEW) => {
+                let (line, modulus) = self.line_and_point(a, b)?;
+                self.bound(line, Comparison::GreaterEqual, 0.into());
+                self.bound(line, Comparison::Less, modulus);
+                a
+            }
+            Prim::Min | Prim::Max => {
+                let (line, limit) = self.line_and_point(a, b)?;
+                self.bound(
+                    line,
+                    if prim == Prim::Min { Comparison::LessEqual } else { Comparison::GreaterEqual },
+                    limit,
+                );
+                if limit == b { a } else { b }
+            }
+            _ => return None,
+        };
+        self.interior.has_border = true;
+        Some(same)
+    }
+
+    /// Narrows the interior to where a condition has this value, as far as it can, and tells whether it could.
+    fn assume(&mut self, condition: Atom, truth: bool) -> bool {
+        if let Some(known) = self.truth(condition) {
+            return known == truth;
+        }
+        let Some((prim, args)) = self.computation(condition) else { return false };
+        let holds = match (prim, args) {
+            (Prim::Not, &[operand]) => self.assume(operand, !truth),
+            (Prim::And | Prim::Or, &[a, b]) if truth == (prim == Prim::And) => {
+                self.assume(a, truth) & self.assume(b, truth)
+            }
+            (Prim::Compare(comparison), &[a, b]) if self.lowerer.program.ty(a) == Type::Int => {
+                let comparison = if truth { comparison } else { negated(comparison) };
+                if comparison == Comparison::Equal {
+                    return false;
+                } else if self.is_fixed(a) && self.is_fixed(b) && (self.is_outer_index(a) || self.is_outer_index(b)) {
+                    let holds = self.word(condition);
+                    self.require(if truth { holds } else { self.code.not(holds) });
+                } else {
+                    let Some((line, point)) = self.line_and_point(a, b) else { return false };
+                    self.bound(line, if point == b { comparison } else { mirrored(comparison) }, point);
+                }
+                true
+            }
+            _ => false,
+        };
+        if holds {
+            self.fix_truth(condition, truth);
+        }
+        holds
+    }
+
+    fn is_invariant(&self, step: &Step) -> bool {
+        let mut movable = true;
+        step.walk(&mut |step| {
+            movable &= match step.op {
+                Op::Put { .. } | Op::Send { .. } | Op::Fail(_) => false,
+                Op::Get { .. } => self.is_independent && !self.in_doubt,
+                Op::Fetch { .. } | Op::Force(_) | Op::Compute { prim: Prim::Div | Prim::Mod, .. } => !self.in_doubt,
+                _ => true,
+            };
+        });
+        movable && !self.lowerer.visible(step).iter().any(|reg| self.varying.contains(reg))
+    }
+
+    /// Runs a step before the loop: if it can fail or fault, only when the interior is not empty.
+    fn hoist(&mut self, step: &'a Step) {
+        let code = self.code;
+        let is_total = match &step.op {
+            Op::Compute { prim, checked, .. } => !checked && !matches!(prim, Prim::Div | Prim::Mod | Prim::MultiplyMod),
+            op => matches!(op, Op::Select(..) | Op::Size(_) | Op::Literal(_)),
+        };
+        let (low, high) = self.interior.positions;
+        let is_reached = if is_total { code.value(true) } else { code.lt(low, high) };
+        let run = code.block(|| {
+            self.lowerer.step(step);
+            self.lowerer.all_words(&step.results)
+        });
+        let skip = code.block(|| code.types(&run.results).into_iter().map(|ty| code.constant(ty, 0)).collect());
+        self.lowerer.bind(&step.results, &code.branch(is_reached, run, skip));
+        for &reg in &step.results {
+            let words = self.lowerer.words(reg);
+            self.fix(reg, words);
+        }
+    }
+}
+
+/// What is known of registers.
+impl<'a> Survey<'_, 'a> {
+    fn is_fixed(&self, atom: Atom) -> bool {
+        atom.reg().is_none_or(|reg| !self.varying.contains(&reg))
+    }
+
+    fn word(&mut self, atom: Atom) -> Value {
+        self.lowerer.word(atom)
+    }
+
+    fn truth(&mut self, atom: Atom) -> Option<bool> {
+        let atom = self.resolve(atom);
+        let word = (self.is_fixed(atom) && self.lowerer.program.ty(atom) == Type::Bool).then(|| self.word(atom))?;
+        self.code.known(word).map(|bit| bit != 0)
+    }
+
+    fn fix(&mut self, reg: Reg, words: Vec<Value>) {
+        self.varying.remove(&reg);
+        self.lowerer.bind(&[reg], &words);
+        self.interior.settled.insert(reg, Settled::Fixed(words));
+    }
+
+    /// What is defined outside the loop stays as it is, since the border sees it too.
+    fn fix_truth(&mut self, condition: Atom, truth: bool) {
+        for reg in [condition, self.resolve(condition)].into_iter().filter_map(Atom::reg) {
+            if self.varying.contains(&reg) || self.interior.settled.contains_key(&reg) {
+                self.fix(reg, vec![self.code.value(truth)]);
+            }
+        }
+    }
+
+    fn equate(&mut self, reg: Reg, atom: Atom) {
+        let atom = self.resolve(atom);
+        if self.is_fixed(atom) {
+            let words = self.lowerer.words(atom);
+            return self.fix(reg, words);
+        }
+        self.aliases.insert(reg, atom);
+        if let Some(Settled::Line(line)) = atom.reg().and_then(|reg| self.interior.settled.get(&reg)) {
+            self.interior.settled.insert(reg, Settled::Line(*line));
+        }
+    }
+
+    fn resolve(&self, atom: Atom) -> Atom {
+        atom.reg().and_then(|reg| self.aliases.get(&reg).copied()).unwrap_or(atom)
+    }
+
+    /// How the loop computes an atom.
+    fn computation(&self, atom: Atom) -> Option<(Prim, &'a [Atom])> {
+        let reg = self
+            .resolve(atom)
+            .reg()
+            .filter(|reg| self.varying.contains(reg) || self.interior.settled.contains_key(reg))?;
+        let Op::Compute { prim, args, .. } = &self.lowerer.facts.definitions.get(&reg)?.op else { return None };
+        Some((*prim, args))
+    }
+
+    /// Whether it takes many values in turn, so that it seldom equals any one.
+    fn is_outer_index(&self, atom: Atom) -> bool {
+        let Interval { low, high } = self.lowerer.range(atom);
+        atom.reg().is_some_and(|reg| self.lowerer.facts.indices.contains(&reg))
+            && (high.saturating_sub(low) > FEW || self.lowerer.options.grain() == 1)
+    }
+}
+
+/// Lines, and the positions at which they lie within bounds.
+impl Survey<'_, '_> {
+    /// Of two ints, the one that is linear in the position, and the other if it is fixed.
+    fn line_and_point(&mut self, a: Atom, b: Atom) -> Option<(Line, Atom)> {
+        let (moving, point) = if self.is_fixed(b) { (a, b) } else { (b, a) };
+        (self.is_fixed(point) && self.is_linear(moving, MOST_TERMS)).then(|| (self.line(moving), point))
+    }
+
+    fn is_linear(&self, atom: Atom, terms: usize) -> bool {
+        match self.computation(atom) {
+            _ if terms == 0 || self.is_fixed(atom) => false,
+            Some((Prim::Add | Prim::Subtract, &[a, b])) if self.is_fixed(b) => self.is_linear(a, terms - 1),
+            Some((Prim::Add | Prim::Subtract, &[a, b])) => self.is_fixed(a) && self.is_linear(b, terms - 1),
+            _ => self.indices.iter().any(|&(index, _)| self.resolve(atom) == index.into()),
+        }
+    }
+
+    /// The line of an atom that [`Survey::is_linear`]. In the interior it cannot overflow.
+    fn line(&mut self, atom: Atom) -> Line {
+        let (code, reg) = (self.code, self.resolve(atom).reg().expect("a constant is not linear"));
+        if let Some(Settled::Line(line)) = self.interior.settled.get(&reg) {
+            return *line;
+        }
+        let line = if let Some((prim, &[a, b])) = self.computation(atom) {
+            let (moving, fixed) = if self.is_fixed(b) { (a, b) } else { (b, a) };
+            let (Line { start, down }, term) = (self.line(moving), self.word(fixed));
+            self.require_term(fixed, term);
+            match prim {
+                Prim::Add => Line { start: code.add(start, term), down },
+                _ if fixed == b => Line { start: code.sub(start, term), down },
+                _ => Line { start: code.sub(term, start), down: !down },
+            }
+        } else {
+            let &(_, line) = self.indices.iter().find(|&&(index, _)| index == reg).expect("a line starts at an index");
+            self.require_term(reg.into(), line.start);
+            line
+        };
+        self.interior.settled.insert(reg, Settled::Line(line));
+        line
+    }
+
+    /// No loop gets as far as a position of that size, either.
+    fn require_term(&mut self, atom: Atom, value: Value) {
+        let (code, Interval { low, high }) = (self.code, self.lowerer.range(atom));
+        let above = if low < -TERM { code.le(-TERM, value) } else { code.value(true) };
+        self.require(if high > TERM { code.and(above, code.le(value, TERM)) } else { above });
+    }
+
+    fn require(&mut self, condition: Value) {
+        let (low, high) = self.interior.positions;
+        self.interior.positions.1 = self.code.select(condition, high, low);
+    }
+
+    fn bound(&mut self, Line { start, down }: Line, comparison: Comparison, point: Atom) {
+        let (code, (low, high), range) = (self.code, self.interior.positions, self.lowerer.range(point));
+        let mut point = self.word(point);
+        if range.low < -BEYOND || range.high > BEYOND {
+            point = code.min(code.max(point, -BEYOND), BEYOND);
+        }
+        let meeting = if down { code.sub(start, point) } else { code.sub(point, start) };
+        let after = code.add(meeting, 1);
+        self.interior.positions = match if down { mirrored(comparison) } else { comparison } {
+            Comparison::Less => (low, code.min(high, meeting)),
+            Comparison::LessEqual => (low, code.min(high, after)),
+            Comparison::Greater => (code.max(low, after), high),
+            Comparison::GreaterEqual => (code.max(low, meeting), high),
+            // The longer side of the point is kept.
+            _ => {
+                let is_early = code.lt(meeting, code.add(low, code.shr(code.max(code.sub(high, low), 0), 1)));
+                (code.select(is_early, code.max(low, after), low), code.select(is_early, high, code.min(high, meeting)))
+            }
+        };
+    }
+}
+
+fn negated(comparison: Comparison) -> Comparison {
+    use Comparison::*;
+    match comparison {
+        Equal => NotEqual,
+        NotEqual => Equal,
+        Less => GreaterEqual,
+        LessEqual => Greater,
+        Greater => LessEqual,
+        GreaterEqual => Less,
+    }
+}
+
+/// The same relation with its operands exchanged.
+fn mirrored(comparison: Comparison) -> Comparison {
+    use Comparison::*;
+    match comparison {
+        Less => Greater,
+        LessEqual => GreaterEqual,
+        Greater => Less,
+        GreaterEqual => LessEqual,
+        Equal | NotEqual => comparison,
+    }
+}
