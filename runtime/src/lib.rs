@@ -4,6 +4,7 @@
 //! in a [`Failure`]. [`run`] starts generated code, and [`abi`] is all that the code may call or touch.
 
 pub mod abi;
+mod cache;
 mod collectives;
 mod failure;
 mod lazy;
@@ -20,6 +21,7 @@ mod table;
 mod testing;
 mod worker;
 
+pub use cache::private_cache_bytes;
 pub use failure::{CycleError, Element, Failure, Note, Reason, Row};
 pub use memory::free_memory;
 pub use run::{DEFAULT_GRAIN, Options, Outcome, Stats, Storage, run};

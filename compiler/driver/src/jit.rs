@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crystal_codegen::{self as codegen, Stop};
 use crystal_core::{self as core, Fault};
 use crystal_machine as machine;
-use crystal_mapping::{Lessons, Mapping, Rung, map};
+use crystal_mapping::{Lessons, Mapping, Rung, Target, map};
 use crystal_translate::translate;
 use crystal_value::Value;
 
@@ -120,11 +120,20 @@ impl<'a> Attempt<'a> {
         let on_demand = &|system| self.lessons.all_on_demand || self.lessons.on_demand.contains(&system);
         let program = translate(self.core, crystal_translate::Options { traced: self.codegen.traced, on_demand });
         verify(&program, "translation")?;
-        let (program, mut mappings) = map(program, &self.lessons);
+        let (program, mut mappings) = map(program, &self.lessons, self.target());
         verify(&program, "mapping")?;
         mappings.extend(self.dissolved(&mappings));
         mappings.sort_by_key(|mapping| mapping.key);
         Ok((program, mappings))
+    }
+
+    fn target(&self) -> Target {
+        let grain = self.codegen.grain.unwrap_or(crystal_runtime::DEFAULT_GRAIN as u64);
+        Target {
+            threads: self.codegen.threads.clamp(1, 1 << 12),
+            cache_bytes: crystal_runtime::private_cache_bytes(),
+            grain,
+        }
     }
 
     /// The systems that the translation left no trace of.

@@ -70,8 +70,7 @@ impl Plan {
         builder.branch(swept, cell, base_case)
     }
 
-    pub fn get(&self, builder: &mut Builder, table: Reg, equation: usize, index: &[Atom], route: Route) -> Vec<Atom> {
-        let index = self.in_table_order(equation, index);
+    pub fn get(&self, builder: &mut Builder, table: Reg, equation: usize, index: Vec<Atom>, route: Route) -> Vec<Atom> {
         let values = builder.value(Op::Get { table, index, route }, &self.system.equations[equation].result);
         for reg in values.iter().filter_map(|value| value.reg()) {
             if let Some(narrow) = self.narrow.filter(|_| builder.program.ty(reg.into()) == Type::Int) {

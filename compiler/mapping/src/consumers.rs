@@ -79,7 +79,7 @@ pub fn install(builder: &mut Builder, terms: &mut Terms, plan: &Plan) {
                 if let Some((proc, time)) = own_advance {
                     builder.push(Vec::new(), Op::Call { proc, args: vec![index[time.indices[&read.equation]]; 2] });
                 }
-                plan.get(builder, table, read.equation, &index, Route::General)
+                plan.get(builder, table, read.equation, plan.in_table_order(read.equation, &index), Route::General)
             })
         });
         edits.at(&read.position).removed = true;

@@ -48,7 +48,8 @@ fn covers_a_block(terms: &Terms, read: &Read, demand: &Demand) -> bool {
     let mut takes_axis = |index: &Affine| {
         let follows = |axis: &Node| {
             let is_axis = |&(term, factor): &(Term, i128)| factor.abs() <= SHORT_STEP && terms.node(term) == axis;
-            index.parts.iter().any(is_axis) || terms.cyclic(index).is_some_and(|inner| inner.parts.iter().any(is_axis))
+            index.parts.iter().any(is_axis)
+                || terms.cyclic(index).is_some_and(|(inner, _)| inner.parts.iter().any(is_axis))
         };
         axes.iter().position(follows).map(|at| axes.remove(at)).is_some()
     };

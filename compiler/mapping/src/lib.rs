@@ -12,6 +12,8 @@
 
 mod access;
 mod affine;
+mod arithmetic;
+mod blocks;
 mod calls;
 mod consumers;
 mod copy;
@@ -22,6 +24,7 @@ mod facts;
 mod fusion;
 mod hints;
 mod narrow;
+mod pivots;
 mod placement;
 mod plan;
 mod prove;
@@ -32,12 +35,16 @@ mod routes;
 mod schedule;
 mod storage;
 mod sweep;
+mod tables;
+mod target;
 mod terms;
+mod time_tiles;
 
 use crystal_machine::{Builder, Kind, Op, Program, SystemId, SystemKey};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use crate::report::{Mapping, Rung};
+pub use crate::target::Target;
 use crate::terms::Terms;
 
 /// What the runs so far have shown to be wrong.
@@ -53,13 +60,13 @@ pub struct Lessons {
 }
 
 /// Also gives the mapping of each system, in the order of their keys.
-pub fn map(mut program: Program, lessons: &Lessons) -> (Program, Vec<Mapping>) {
+pub fn map(mut program: Program, lessons: &Lessons, target: Target) -> (Program, Vec<Mapping>) {
     let mut mappings = Vec::new();
     // Consumers go first: the loops of their sweeps tell what they demand of the systems that they read.
     for system in opened(&program).into_iter().rev() {
         let mut terms = Terms::new(&program);
         let Some(uses) = reads::find(&program, &mut terms, system) else { continue };
-        let plan = plan::plan(&program, &mut terms, system, &uses, lessons);
+        let plan = plan::plan(&program, &mut terms, system, &uses, lessons, target);
         mappings.push(report::describe(&program, &terms, system, &plan));
         let mut builder = Builder::new(program);
         match plan {

@@ -4,6 +4,7 @@ use crystal_machine::{Narrow, Op, Program, Reg, System, SystemId};
 use crystal_value::Type;
 
 use crate::affine::Affine;
+use crate::blocks::{self, Tiling};
 use crate::density::{self, Density};
 use crate::domain::{Demand, Domain, Hull, end_of};
 use crate::fusion::{self, Fused};
@@ -11,7 +12,7 @@ use crate::reads::{Position, Read, Uses, Visible};
 use crate::schedule::{Dependence, Direction, Free, Nest, Scheduler, directions};
 use crate::storage::{self, Pace};
 use crate::terms::Terms;
-use crate::{Lessons, calls, dependences, narrow, placement, resume};
+use crate::{Lessons, Target, calls, dependences, narrow, placement, resume};
 
 /// A systolic array keeps a diagonal for each step of its longest shift.
 const LONGEST_SHIFT: i128 = 4;
@@ -35,6 +36,8 @@ pub struct Plan {
     pub systolic: Option<[u32; 2]>,
     pub narrow: Option<Narrow>,
     pub density: Density,
+    pub tiling: Option<Tiling>,
+    pub target: Target,
 }
 
 pub struct TableAxis {
@@ -82,6 +85,7 @@ pub fn plan(
     id: SystemId,
     uses: &Uses,
     lessons: &Lessons,
+    target: Target,
 ) -> Result<Plan, Refusal> {
     let system = &program[id];
     let mut domains = admissible(program, terms, system, uses, lessons)?;
@@ -164,7 +168,7 @@ pub fn plan(
     let narrow = (has_ints && in_lanes && !lessons.wide.contains(&system.key))
         .then(|| Narrow { bits: narrow::bits(program, system), system: system.key });
     let (system, slot, open) = (system.clone(), uses.slot, uses.open.clone());
-    Ok(Plan {
+    let plan = Plan {
         system,
         slot,
         open,
@@ -179,7 +183,10 @@ pub fn plan(
         systolic,
         narrow,
         density,
-    })
+        tiling: None,
+        target,
+    };
+    Ok(Plan { tiling: blocks::tiling(terms, &plan, &visible), ..plan })
 }
 
 /// The declared domains, unless something about the equations themselves rules a sweep out.
@@ -258,6 +265,18 @@ impl Plan {
     pub fn name_of(&self, program: &Program, direction: &Direction) -> Option<String> {
         let (&equation, &index) = direction.indices.first()?;
         program[self.domains[equation].params[index]].name.clone()
+    }
+
+    /// What the tables take for one point of space, over all the steps that they keep.
+    pub fn bytes_per_cell(&self) -> i64 {
+        let bytes = |leaf: Type| match leaf {
+            Type::Bool => 1,
+            Type::Char => 4,
+            Type::Int if self.narrow.is_some() => 4,
+            _ => 8,
+        };
+        let one_step: i64 = self.system.equations.iter().flat_map(|equation| equation.result.leaves()).map(bytes).sum();
+        one_step.saturating_mul(if let Storage::Window { steps, .. } = self.storage { steps } else { 1 })
     }
 
     pub fn is_own_read(&self, op: &Op) -> bool {

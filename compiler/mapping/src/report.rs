@@ -6,6 +6,7 @@ use crystal_core::{Prim, Scalar};
 use crystal_machine::{Program, SystemId, SystemKey};
 
 use crate::affine::Affine;
+use crate::blocks::Tiling;
 use crate::plan::{Plan, Refusal, Storage};
 use crate::schedule::{Direction, Nest};
 use crate::terms::{Node, Term, Terms};
@@ -108,6 +109,10 @@ impl Words<'_> {
             lines.extend((!reads.is_empty()).then_some(("reads", reads)));
         }
         lines.push(("schedule", self.nests(&plan.nests)));
+        lines.extend(plan.tiling.as_ref().map(|tiling| match tiling {
+            Tiling::Time(_) => ("tiles", "several steps at a time".into()),
+            Tiling::Pivots(_) => ("tiles", "blocks of pivot rows".into()),
+        }));
         let steps = match plan.storage {
             Storage::Whole => "the whole table".into(),
             Storage::Window { steps, .. } => format!("a window of {steps} steps"),

@@ -4,19 +4,20 @@
 //! earliest and the latest step that it wants. If one has left the window the sweep starts over, and if that keeps
 //! happening the run is replayed with a larger window.
 
-use crystal_core::Comparison::{Greater, Less, LessEqual};
 use crystal_core::Prim;
-use crystal_machine::{Atom, Block, Builder, End, Failure, Op, Proc, ProcId, Program, Reg, Replay, Route, Step, Table};
+use crystal_machine::{Atom, Block, Builder, Failure, Op, Proc, ProcId, Program, Reg, Replay, Route, Step, Table};
 use crystal_value::Type;
 use rustc_hash::FxHashSet;
 
 use crate::affine::Affine;
+use crate::arithmetic::{Arithmetic, between};
 use crate::calls::{callees, reached};
 use crate::placement::certain_from;
 use crate::plan::Plan;
 use crate::reads::{Position, Read, Visible};
 use crate::schedule::Nest;
-use crate::sweep::{Sweep, allocate};
+use crate::sweep::Sweep;
+use crate::tables::allocate;
 use crate::terms::{Bindings, Node, Terms};
 
 /// A table of this many cells is kept whole.
@@ -54,28 +55,21 @@ pub fn start(builder: &mut Builder, terms: &mut Terms, plan: &Plan, reach: Optio
     let mut sweep = Sweep::new(plan, terms);
     plan.speculate(builder, |builder| {
         let (steps, plane) = (sweep.extent(builder, 0, 0), sweep.plane(builder));
-        let plane = builder.compute(Prim::Max, &[plane, 1.into()]);
-        let [few, all] = [WINDOW_CELLS, SMALL_TABLE].map(|cells| builder.compute(Prim::Div, &[cells.into(), plane]));
-        let is_small = builder.compare(steps, LessEqual, all);
+        let plane = builder.greatest(plane, 1);
+        let [few, all] = [WINDOW_CELLS, SMALL_TABLE].map(|cells| builder.div(cells, plane));
+        let is_small = builder.at_most(steps, all);
         let affordable = if reach.is_some() { builder.select(is_small, steps, few) } else { all };
-        let window = builder.compute(Prim::Max, &[affordable, at_least.max(reach.unwrap_or(1) + 1).into()]);
+        let window = builder.greatest(affordable, at_least.max(reach.unwrap_or(1) + 1));
         sweep.allocate(builder, Some(window));
 
         let table = Table { name: "progress".into(), rank: 1, windowed: false, leaves: vec![Type::Int], narrow: None };
         let progress =
             allocate(builder, table, vec![DONE.into()], vec![RESTARTED.into()], None, Replay::Demand(plan.system.key));
-        let first = end(builder, &mut sweep, plan, Prim::Min);
-        let before_first = builder.compute(Prim::Subtract, &[first, 1.into()]);
+        let first = sweep.end(builder, 0, Prim::Min);
+        let before_first = builder.sub(first, 1);
         record(builder, progress, before_first, 0.into());
         sweep.tables.iter().chain([&progress]).map(|&table| table.into()).chain([window]).collect()
     })
-}
-
-/// The first step of any equation, for `Min`, or the last.
-fn end(builder: &mut Builder, sweep: &mut Sweep, plan: &Plan, prim: Prim) -> Atom {
-    let ends = plan.axes.iter().map(|axes| if prim == Prim::Min { &axes[0].low } else { &axes[0].high });
-    let end = sweep.terms.extreme(prim, ends.cloned()).expect("a system has an equation");
-    sweep.compute(builder, &end)
 }
 
 fn record(builder: &mut Builder, progress: Reg, done: Atom, restarted: Atom) {
@@ -93,33 +87,31 @@ pub fn advance(builder: &mut Builder, terms: &mut Terms, plan: &Plan, slot: Reg,
     sweep.tables = builder.force(slot);
     let [progress, window] = sweep.tables.split_off(plan.axes.len())[..] else { unreachable!("`start` gives these") };
     plan.speculate(builder, |builder| {
-        let [first, last] = [Prim::Min, Prim::Max].map(|prim| end(builder, &mut sweep, plan, prim));
-        let earliest = if reach.is_some() { builder.compute(Prim::Max, &[params[0].into(), first]) } else { first };
-        let latest = builder.compute(Prim::Min, &[params[1].into(), last]);
+        let [first, last] = [Prim::Min, Prim::Max].map(|prim| sweep.end(builder, 0, prim));
+        let earliest = if reach.is_some() { builder.greatest(params[0], first) } else { first };
+        let latest = builder.least(params[1], last);
         let [done, restarted] = [DONE, RESTARTED].map(|cell| {
             builder.value(Op::Get { table: progress, index: vec![cell.into()], route: Route::Broadcast }, &Type::Int)[0]
         });
-        let age = builder.compute(Prim::Subtract, &[done, earliest]);
-        let (dropped, ahead) = (builder.compare(window.into(), LessEqual, age), builder.compare(latest, Greater, done));
-        let (missing, wanted) =
-            (builder.compute(Prim::Or, &[dropped, ahead]), builder.compare(earliest, LessEqual, latest));
-        let needed = builder.compute(Prim::And, &[missing, wanted]);
+        let age = builder.sub(done, earliest);
+        let (dropped, ahead) = (builder.at_most(window, age), builder.less(done, latest));
+        let (missing, wanted) = (builder.compute(Prim::Or, &[dropped, ahead]), builder.at_most(earliest, latest));
+        let needed = builder.both(missing, wanted);
         let steps = builder.block(|builder| {
             let keep = |steps| Failure::Replay(Replay::Keep(plan.system.key, steps));
-            let span = builder.compute(Prim::Subtract, &[latest, earliest]);
-            let fits = builder.compare(span, Less, window.into());
+            let span = builder.sub(latest, earliest);
+            let fits = builder.less(span, window);
             builder.check(fits, keep(span));
             let again = builder.compute(Prim::ToInt, &[dropped]);
-            let restarted = builder.compute(Prim::Add, &[restarted, again]);
-            let patient = builder.compare(restarted, LessEqual, RESTARTS.into());
+            let restarted = builder.add(restarted, again);
+            let patient = builder.at_most(restarted, RESTARTS);
             builder.check(patient, keep(age));
 
-            let next = builder.compute(Prim::Add, &[done, 1.into()]);
+            let next = builder.add(done, 1);
             let from = builder.select(dropped, first, next);
             // The first step is no earlier, but this says so to the analysis of the cells.
-            let from = builder.compute(Prim::Max, &[from, first]);
-            let [low, high] = [from, latest].map(|value| End { value, strict: false });
-            let axis = builder.axis(plan.name_of(&builder.program, time), low, high, false);
+            let from = builder.greatest(from, first);
+            let axis = between(builder, plan.name_of(&builder.program, time), from, latest, false);
             sweep.steps(builder, time, axis, inner);
             record(builder, progress, latest, restarted);
             Vec::new()

@@ -13,7 +13,7 @@ pub fn classify(terms: &Terms, own: &[Affine], source: &[Affine]) -> Route {
         if let Some(offsets) = pairs().map(|(own, source)| offset(own, source)).collect() {
             return Route::Shift(offsets);
         }
-        if pairs().all(|(own, source)| offset(own, terms.cyclic(source).unwrap_or(source)).is_some()) {
+        if pairs().all(|(own, source)| offset(own, terms.cyclic(source).map_or(source, |cyclic| cyclic.0)).is_some()) {
             return Route::CyclicShift;
         }
     }

@@ -206,6 +206,15 @@ impl Nest {
         }
     }
 
+    /// Whether it is one cell, in parallel loops alone.
+    pub fn is_parallel(&self) -> bool {
+        match self {
+            Nest::Cell(_) => true,
+            Nest::Parallel(_, inner) => matches!(&inner[..], [only] if only.is_parallel()),
+            Nest::Sequential(..) | Nest::Wavefront(..) => false,
+        }
+    }
+
     pub fn is_parallel_somewhere(&self) -> bool {
         match self {
             Nest::Cell(_) => false,

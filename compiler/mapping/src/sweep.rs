@@ -1,29 +1,26 @@
-//! Builds the tables and the loops of a plan.
+//! Builds the loops of a plan.
 
 use crystal_core::{Comparison, Prim};
-use crystal_machine::{
-    Atom, Axis, Block, Builder, Collector, End, Kind, Op, Reg, Replay, Route, Step, Systolic, Table, TableId, Wavefront,
-};
+use crystal_machine::{Atom, Axis, Block, Builder, Collector, Op, Reg, Route, Step, Systolic, Wavefront};
 
 use crate::access::Access;
-use crate::affine::Affine;
+use crate::arithmetic::{between, iterate};
+use crate::blocks::Tiling;
 use crate::copy::{Copier, Rewrite};
-use crate::density::Density;
 use crate::domain::outermost;
 use crate::plan::{Plan, Storage};
 use crate::routes;
 use crate::schedule::{Direction, Nest};
 use crate::terms::{Bindings, Terms};
 
-/// A plane of this many cells is swept however few of them may be needed.
-const SMALL_PLANE: i64 = 1 << 16;
-
 pub struct Sweep<'a> {
-    plan: &'a Plan,
+    pub plan: &'a Plan,
     pub terms: &'a mut Terms,
     pub tables: Vec<Reg>,
     /// The indices of every equation that the loops so far have bound.
-    bindings: Bindings,
+    pub bindings: Bindings,
+    /// The saved pivot rows, which stand in for every row but the reader's own.
+    pub pivots: Option<Reg>,
     /// The values that other equations have for the cell that is being built.
     forwarded: Vec<(usize, Vec<Atom>)>,
 }
@@ -40,7 +37,7 @@ impl Plan {
 
 impl<'a> Sweep<'a> {
     pub fn new(plan: &'a Plan, terms: &'a mut Terms) -> Self {
-        Sweep { plan, terms, tables: Vec::new(), bindings: Bindings::default(), forwarded: Vec::new() }
+        Sweep { plan, terms, tables: Vec::new(), bindings: Bindings::default(), pivots: None, forwarded: Vec::new() }
     }
 
     /// Adds a sweep from start to finish, and gives the tables and then the results of the fused merge.
@@ -58,7 +55,15 @@ impl<'a> Sweep<'a> {
     fn merging(&mut self, builder: &mut Builder) -> Vec<Atom> {
         let plan = self.plan;
         builder.begin();
-        self.nests(builder, &plan.nests);
+        match (&plan.tiling, &plan.nests[..]) {
+            (Some(Tiling::Time(slopes)), [Nest::Sequential(time, stages)]) => {
+                self.time_tiles(builder, slopes, time, stages)
+            }
+            (Some(Tiling::Pivots(pivot)), [Nest::Sequential(time, stages)]) => {
+                self.pivot_blocks(builder, *pivot, time, &stages[0])
+            }
+            _ => self.nests(builder, &plan.nests),
+        }
         let body = builder.end(Vec::new());
         let Some(merge) = &plan.fused else { return builder.splice(body) };
         let Op::Collect { port, collector, .. } = &merge.step.op else { unreachable!("only a merge is fused") };
@@ -68,50 +73,6 @@ impl<'a> Sweep<'a> {
             .into_iter()
             .map(Atom::Reg)
             .collect()
-    }
-
-    pub fn compute(&mut self, builder: &mut Builder, form: &Affine) -> Atom {
-        self.terms.compute(form, &self.bindings, builder)
-    }
-
-    /// How many indices an axis of a table has.
-    pub fn extent(&mut self, builder: &mut Builder, equation: usize, axis: usize) -> Atom {
-        let axis = &self.plan.axes[equation][axis];
-        let count = self.compute(builder, &(&axis.high - &axis.low + 1));
-        builder.compute(Prim::Max, &[count, 0.into()])
-    }
-
-    /// How many cells all the equations have in one step.
-    pub fn plane(&mut self, builder: &mut Builder) -> Atom {
-        let mut total = 0.into();
-        for equation in 0..self.plan.axes.len() {
-            let mut cells = 1.into();
-            for axis in 1..self.plan.axes[equation].len() {
-                let extent = self.extent(builder, equation, axis);
-                cells = builder.compute(Prim::Multiply, &[cells, extent]);
-            }
-            total = builder.compute(Prim::Add, &[total, cells]);
-        }
-        total
-    }
-
-    pub fn allocate(&mut self, builder: &mut Builder, window: Option<Atom>) {
-        let plan = self.plan;
-        if plan.density == Density::Spreading {
-            let (steps, plane) = (self.extent(builder, 0, 0), self.plane(builder));
-            let doublings = builder.compute(Prim::Min, &[steps, 62.into()]);
-            let reached = builder.compute(Prim::Power, &[2.into(), doublings]);
-            let worthwhile = builder.compute(Prim::Max, &[reached, SMALL_PLANE.into()]);
-            let dense = builder.compare(plane, Comparison::LessEqual, worthwhile);
-            builder.check(dense, plan.demand());
-        }
-        for (equation, axes) in plan.system.equations.iter().zip(&plan.axes) {
-            let ends = axes.iter().map(|axis| (self.compute(builder, &axis.low), self.compute(builder, &axis.high)));
-            let (low, high) = ends.unzip();
-            let (name, leaves) = (equation.name.clone(), equation.result.leaves());
-            let table = Table { name, rank: axes.len(), windowed: window.is_some(), leaves, narrow: plan.narrow };
-            self.tables.push(allocate(builder, table, low, high, window, Replay::Demand(plan.system.key)));
-        }
     }
 
     pub fn nests(&mut self, builder: &mut Builder, nests: &[Nest]) {
@@ -133,9 +94,8 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn steps(&mut self, builder: &mut Builder, time: &Direction, axis: Axis, inner: &[Nest]) {
-        let mut body = self.along(builder, &[(time, axis)], |this, builder| this.nests(builder, inner));
-        body.results.push(true.into());
-        builder.push(Vec::new(), Op::Iterate { axis: Some(axis), state: Vec::new(), initial: Vec::new(), body });
+        let body = self.along(builder, &[(time, axis)], |this, builder| this.nests(builder, inner));
+        iterate(builder, axis, body);
     }
 
     fn wavefront(&mut self, builder: &mut Builder, sides: [&Direction; 2], equations: &[usize]) {
@@ -154,7 +114,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// An axis over all that the equations have along a direction, given the indices that are bound.
-    fn axis(&mut self, builder: &mut Builder, direction: &Direction) -> Axis {
+    pub fn axis(&mut self, builder: &mut Builder, direction: &Direction) -> Axis {
         let plan = self.plan;
         let [low, high] = [-1, 1].map(|side| {
             let mut value = None;
@@ -168,12 +128,12 @@ impl<'a> Sweep<'a> {
                 let end = self.compute(builder, &end);
                 value = Some(value.map_or(end, |value| builder.compute(outermost(side), &[value, end])));
             }
-            End { value: value.expect("a direction has an equation"), strict: false }
+            value.expect("a direction has an equation")
         });
-        builder.axis(plan.name_of(&builder.program, direction), low, high, direction.down)
+        between(builder, plan.name_of(&builder.program, direction), low, high, direction.down)
     }
 
-    fn along(
+    pub fn along(
         &mut self,
         builder: &mut Builder,
         axes: &[(&Direction, Axis)],
@@ -241,23 +201,12 @@ impl Rewrite for Sweep<'_> {
         {
             return Some(values.clone());
         }
-        let (table, access) =
-            (self.tables[equation], Access { equation, index: &index, forms: &read.index, facts: &read.facts });
-        Some(plan.access(builder, self.terms, access, |builder| plan.get(builder, table, equation, &index, route)))
+        let (mut table, mut cell) = (self.tables[equation], plan.in_table_order(equation, &index));
+        if let Some(pivots) = self.pivots.filter(|_| source[1] != own[1]) {
+            table = pivots;
+            cell.remove(1);
+        }
+        let access = Access { equation, index: &index, forms: &read.index, facts: &read.facts };
+        Some(plan.access(builder, self.terms, access, |builder| plan.get(builder, table, equation, cell, route)))
     }
-}
-
-pub fn allocate(
-    builder: &mut Builder,
-    table: Table,
-    low: Vec<Atom>,
-    high: Vec<Atom>,
-    window: Option<Atom>,
-    too_large: Replay,
-) -> Reg {
-    let (id, name) = (TableId(builder.program.tables.len() as u32), table.name.clone());
-    builder.program.tables.push(table);
-    let reg = builder.program.new_reg(Kind::Table(id), Some(name));
-    builder.push(vec![reg], Op::Allocate { low, high, window, too_large });
-    reg
 }

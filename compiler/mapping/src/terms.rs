@@ -160,11 +160,11 @@ impl Terms {
         &self.info(term).regs
     }
 
-    /// The `x` of a form `x mod m`.
-    pub fn cyclic(&self, form: &Affine) -> Option<&Affine> {
+    /// The `x` and `m` of a form `x mod m`.
+    pub fn cyclic(&self, form: &Affine) -> Option<(&Affine, &Affine)> {
         let (&[(term, 1)], 0) = (&form.parts[..], form.constant) else { return None };
         let Node::Compute(Prim::Mod, args) = self.node(term) else { return None };
-        Some(self.affine(args[0]))
+        Some((self.affine(args[0]), self.affine(args[1])))
     }
 
     fn intern(&mut self, node: Node) -> Term {

@@ -1,0 +1,115 @@
+//! Blocks of steps for elimination schemes, in which a row reads only itself and the pivot row of the step before.
+//!
+//! The rows that are pivots in a block go through its steps first, and each is saved at its own time. Every other row
+//! then goes through all those steps while it is in the cache, reading the saved rows.
+
+use crystal_machine::{Atom, Block, Builder, Op, Replay, Route, Table};
+
+use crate::affine::Affine;
+use crate::arithmetic::{Arithmetic, at_once, between, in_turn};
+use crate::blocks::Arc;
+use crate::plan::Plan;
+use crate::schedule::{Direction, Nest};
+use crate::sweep::Sweep;
+use crate::tables::allocate;
+use crate::terms::Terms;
+
+const MOST_STEPS: i64 = 64;
+
+/// The pivot of a step is the row of this number more.
+#[derive(Clone, Copy)]
+pub struct Pivot(i64);
+
+pub fn find(terms: &Terms, plan: &Plan) -> Option<Pivot> {
+    let ([Nest::Sequential(time, stages)], [axes]) = (&plan.nests[..], &plan.axes[..]) else { return None };
+    let domain = &plan.domains[0];
+    let is_box = domain.as_box(terms, &Vec::from_iter(0..axes.len()), &domain.indices).is_some();
+    if time.down || axes.len() < 3 || !stages[0].is_parallel() || !is_box {
+        return None;
+    }
+    let mut offsets = Vec::new();
+    for read in &plan.dependences {
+        let row = &read.index[axes[1].index];
+        if time.distance(read) != Affine::constant(1) {
+            return None;
+        } else if *row != read.own[axes[1].index] {
+            offsets.push(i32::try_from((row - &read.own[axes[0].index]).as_constant()?).ok()?);
+        }
+    }
+    offsets.dedup();
+    if let [offset] = offsets[..] { Some(Pivot(offset.into())) } else { None }
+}
+
+impl Sweep<'_> {
+    pub fn pivot_blocks(&mut self, builder: &mut Builder, Pivot(offset): Pivot, time: &Direction, stage: &Nest) {
+        let (plan, axis) = (self.plan, self.axis(builder, time));
+        let (rows, plane) = (self.ring(builder, 1), self.plane(builder));
+        let count = builder.greatest(rows.length, 1);
+        let row = builder.div(plane, count);
+        let row = builder.greatest(row, 1);
+        let fitting = builder.div(plan.target.tile_cells(plan.bytes_per_cell() / 2), row);
+        let steps = builder.clamp(fitting, 2, MOST_STEPS);
+        let steps = builder.least(steps, count);
+
+        let (low, high): (Vec<_>, Vec<_>) = self.corners(builder, 0);
+        let without_rows = |ends: &[Atom]| [&ends[..1], &ends[2..]].concat();
+        let equation = &plan.system.equations[0];
+        let (name, leaves) = (format!("{}.pivots", equation.name), equation.result.leaves());
+        let table = Table { name, rank: low.len() - 1, windowed: true, leaves, narrow: plan.narrow };
+        let (low, high) = (without_rows(&low), without_rows(&high));
+        let saved = allocate(builder, table, low.clone(), high.clone(), Some(steps), Replay::Demand(plan.system.key));
+        self.pivots = Some(saved);
+
+        self.blocks_of_steps(builder, axis, steps, |this, builder, block| {
+            let [first, last] = [block.low.value, block.high.value].map(|step| {
+                let pivot = builder.add(step, offset);
+                builder.sub(pivot, rows.low)
+            });
+            let after_last = builder.add(last, 1);
+            let [start, end] = [first, after_last].map(|position| builder.clamp(position, 0, rows.length));
+            let pivot_rows = builder.sub(end, start);
+            let other_rows = builder.sub(rows.length, pivot_rows);
+            in_turn(builder, "phase", 2.into(), |builder, phase| {
+                let leading = builder.less(phase, 1);
+                let groups = builder.select(leading, 1.into(), other_rows);
+                at_once(builder, "group", groups, |builder, group| {
+                    let other = builder.add(end, group);
+                    let next = builder.add(other, 1);
+                    let (start, end) = (builder.select(leading, start, other), builder.select(leading, end, next));
+                    this.each_step(builder, time, block, |this, builder, step| {
+                        let step = builder.add(block.low.value, step);
+                        let (before, pivot) = (builder.sub(step, 1), builder.add(step, offset));
+                        let position = builder.sub(pivot, rows.low);
+                        let conditions = [
+                            builder.at_most(low[0], before),
+                            builder.at_most(0, position),
+                            builder.less(position, rows.length),
+                        ];
+                        let saves = conditions.into_iter().fold(leading, |all, one| builder.both(all, one));
+                        builder.begin();
+                        this.save_row(builder, &mut vec![before, pivot], (&low[1..], &high[1..]));
+                        let then = builder.end(Vec::new());
+                        builder.branch(saves, then, Block::default());
+                        this.within(builder, stage, &[Arc { ring: rows, start, end }]);
+                    });
+                });
+            });
+        });
+    }
+
+    /// Copies the cells whose index begins like this one, and goes on between these ends.
+    fn save_row(&mut self, builder: &mut Builder, index: &mut Vec<Atom>, (low, high): (&[Atom], &[Atom])) {
+        let Some((&first, low)) = low.split_first() else {
+            let values = self.plan.get(builder, self.tables[0], 0, index.clone(), Route::Broadcast);
+            index.remove(1);
+            let table = self.pivots.expect("the saved rows are allocated");
+            return builder.push(Vec::new(), Op::Put { table, index: index.clone(), values });
+        };
+        let axis = between(builder, None, first, high[0], false);
+        index.push(axis.index.into());
+        builder.begin();
+        self.save_row(builder, index, (low, &high[1..]));
+        let body = builder.end(Vec::new());
+        builder.push(Vec::new(), Op::Forall { axis, body });
+    }
+}
