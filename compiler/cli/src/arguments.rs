@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, value_parser};
@@ -41,6 +42,9 @@ pub struct Run {
     /// Compile to native code, or use the reference interpreter
     #[arg(long, default_value = "jit", value_parser = one_of(&[("jit", Engine::Jit), ("interpret", Engine::Interpret)]))]
     pub engine: Engine,
+    /// Give up if there are no results after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
     /// Write each system's mapping, the steps run and the memory used, as JSON
     #[arg(long, value_name = "FILE")]
     pub stats: Option<String>,
@@ -167,6 +171,11 @@ fn binding(argument: &str) -> Result<(String, String), &'static str> {
         Some((name, value)) if !name.trim().is_empty() && !value.is_empty() => Ok((name.trim().into(), value.into())),
         _ => Err("it needs a name, then `=`, then a value"),
     }
+}
+
+fn seconds(number: &str) -> Result<Duration, &'static str> {
+    let duration = number.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("it needs a positive number of seconds")
 }
 
 /// The units are powers of 1024.

@@ -3,6 +3,7 @@
 mod arguments;
 mod report;
 mod results;
+mod timeout;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -22,26 +23,30 @@ fn main() -> ExitCode {
         Command::Compile(arguments) => compile(&arguments, &mut log),
     };
 
-    // If standard error cannot be written, there is nobody left to tell.
-    let mut stderr = io::stderr().lock();
     for note in &log.notes {
-        let _ = writeln!(stderr, "Note: {note}");
+        let _ = writeln!(io::stderr(), "Note: {note}");
     }
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    let colour = stderr.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    outcome.map_or_else(|error| complain(&error, &log).into(), |()| ExitCode::SUCCESS)
+}
+
+/// Shows an error, and gives the exit status for it.
+fn complain(error: &Error, log: &Log) -> u8 {
+    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let rendered: Vec<String> = error.diagnostics.iter().map(|error| error.render(&log.sources, colour)).collect();
-    let _ = stderr.write_all(rendered.join("\n").as_bytes());
-    ExitCode::from(match error.kind {
+    // If standard error cannot be written, there is nobody left to tell.
+    let _ = io::stderr().write_all(rendered.join("\n").as_bytes());
+    match error.kind {
         ErrorKind::Program => 1,
         ErrorKind::Request => 2,
         ErrorKind::Run => 3,
-    })
+    }
 }
 
 fn run(arguments: &Run, started: Instant, log: &mut Log) -> Result<(), Error> {
     // Every path is tried before the run, which may be long.
     let (results, reports) = (Results::new(arguments)?, Reports::new(arguments)?);
-    let values = crystal_driver::run(&arguments.job(), arguments.engine, &arguments.options(), log)?;
+    let run = || crystal_driver::run(&arguments.job(), arguments.engine, &arguments.options(), log);
+    let values = timeout::within(arguments.timeout, run)?;
 
     let writing = Instant::now();
     results.deliver(&values)?;
