@@ -27,6 +27,12 @@ pub fn reached(
     seen
 }
 
+pub fn calls_itself(program: &Program, proc: ProcId) -> bool {
+    let mut called = Vec::new();
+    program[proc].body.walk(&mut |step| called.extend(program.supplied(step)));
+    reached(program, called, |step| program.supplied(step)).contains(&proc)
+}
+
 /// Whether a loop may go on for ever.
 pub fn is_unbounded(op: &Op) -> bool {
     matches!(op, Op::Iterate { axis, .. } if axis.is_none_or(|axis| axis.high.value.int() == Some(i64::MAX)))
@@ -41,16 +47,11 @@ pub fn may_recurse(program: &Program, slot: Reg, home: ProcId) -> bool {
     // A constant is the same for every cell, so the cells that are needed are all but sure to need it too.
     let per_cell = |step: &Step| if let Op::Force(_) = step.op { Vec::new() } else { callees(program, step) };
     let procs = reached(program, elements, |step| [per_cell(step), program.supplied(step)].concat());
-    let calls_itself = |proc: ProcId| {
-        let mut called = Vec::new();
-        program[proc].body.walk(&mut |step| called.extend(program.supplied(step)));
-        reached(program, called, |step| program.supplied(step)).contains(&proc)
-    };
     let reads_inferred = |step: &Step| match step.op {
         Op::Read { slot: other, equation, .. } if other != slot => {
             matches!(program[other].kind, Kind::System(system) if !program[system].equations[equation].declared)
         }
         _ => false,
     };
-    procs.into_iter().any(|proc| program[proc].body.any(reads_inferred) || calls_itself(proc))
+    procs.into_iter().any(|proc| program[proc].body.any(reads_inferred) || calls_itself(program, proc))
 }

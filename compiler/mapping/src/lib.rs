@@ -33,6 +33,7 @@ mod report;
 mod resume;
 mod routes;
 mod schedule;
+mod siblings;
 mod storage;
 mod sweep;
 mod tables;
@@ -77,6 +78,7 @@ pub fn map(mut program: Program, lessons: &Lessons, target: Target) -> (Program,
         program.prune();
     }
     prove::remove_proved(&mut program);
+    let mut program = siblings::pair_calls(program, target);
     program.prune();
     mappings.sort_by_key(|mapping| mapping.key);
     (program, mappings)

@@ -10,7 +10,7 @@ use super::Lowerer;
 
 /// The guess for a loop or a collective whose size is not known before the space starts.
 const UNKNOWN_TRIPS: f64 = 256.0;
-const RECURSION: f64 = 4096.0;
+const RECURSION: f64 = 65536.0;
 const LIBRARY_CALL: f64 = 20.0;
 
 impl Lowerer<'_> {
