@@ -2,10 +2,9 @@
 
 use crystal_loops::{Order, Value};
 use crystal_machine::{Atom, Axis, Block, End, Interval, Op, Port, Reg};
-use rustc_hash::FxHashMap;
 
 use super::Lowerer;
-use super::interior::{Interior, Settled};
+use super::interior::{Interior, Settlement};
 use crate::builder::{Builder, HUGE};
 
 /// The indices of an axis, in its order.
@@ -142,26 +141,21 @@ impl<'a> Lowerer<'a> {
         let always =
             body.steps.iter().filter_map(|step| if let Op::Send { port, .. } = step.op { Some(port) } else { None });
         let flags: Vec<_> = always.filter_map(|port| Some((port, self.sink(port).take_flag()?))).collect();
-        let (code, mark, is_flat) = (self.code, self.top(), self.row(&body.results).is_flat());
-        let run = |this: &mut Self, positions, order, settled: FxHashMap<Reg, Settled>| {
+        let code = self.code;
+        let run = |this: &mut Self, positions, order, settled: Option<&Settlement>| {
+            let mark = this.top();
             this.around(positions, body, order, |this, position| {
-                this.scope.positions.insert(indices[0].0, position);
-                indices.iter().for_each(|&(index, line)| this.bind(&[index], &[line.at(code, position)]));
-                let settled = settled.into_iter().map(|(reg, settled)| (reg, settled.at(code, position)));
-                let outer = std::mem::replace(&mut this.scope.settled, settled.collect());
-                // The tuples that earlier processors gave have to stay.
-                finish(position, &this.frame(body, if is_flat { mark } else { this.top() }));
-                this.scope.settled = outer;
+                finish(position, &this.processor(position, indices, body, settled, mark));
             });
         };
         match self.interior((start, end), indices, body, order == Order::Independent) {
-            None => run(self, (start, end), order, Default::default()),
+            None => run(self, (start, end), if self.scope.in_lanes { Order::Sequential } else { order }, None),
             Some(Interior { positions: (low, high), has_border: false, settled }) => {
                 if (low, high) != (start, end) {
                     let is_whole = code.and(code.eq(low, start), code.eq(high, end));
                     code.check(code.or(is_whole, code.le(end, start)), Default::default());
                 }
-                run(self, (start, end), order, settled);
+                run(self, (start, end), order, Some(&settled));
             }
             Some(Interior { positions: (low, high), settled, .. }) => {
                 let low = code.min(low, end);
@@ -170,8 +164,8 @@ impl<'a> Lowerer<'a> {
                 self.around((code.value(0), code.value(2)), body, Order::Sequential, |this, side| {
                     let is_first = code.eq(side, 0);
                     let border = (code.select(is_first, start, high), code.select(is_first, low, end));
-                    run(this, border, Order::Sequential, Default::default());
-                    run(this, (low, code.select(is_first, high, low)), order, settled);
+                    run(this, border, Order::Sequential, Some(&Settlement::default()));
+                    run(this, (low, code.select(is_first, high, low)), order, Some(&settled));
                 });
             }
         }
@@ -180,7 +174,29 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// The same, for the processors of one axis that give no results.
+    /// Runs the processor at a position, with what a survey has settled if there was one, and gives its results.
+    pub(super) fn processor(
+        &mut self,
+        position: Value,
+        indices: &[(Reg, Line)],
+        body: &'a Block,
+        settled: Option<&Settlement>,
+        mark: Value,
+    ) -> Vec<Value> {
+        let code = self.code;
+        self.scope.positions.insert(indices[0].0, position);
+        indices.iter().for_each(|&(index, line)| self.bind(&[index], &[line.at(code, position)]));
+        // The tuples that earlier processors gave have to stay.
+        let mark = if self.row(&body.results).is_flat() { mark } else { self.top() };
+        let Some(settled) = settled else { return self.frame(body, mark) };
+        self.scope.settled = settled.iter().map(|(&reg, settled)| (reg, settled.at(code, position))).collect();
+        self.scope.in_lanes = true;
+        let results = self.frame(body, mark);
+        (self.scope.settled, self.scope.in_lanes) = Default::default();
+        results
+    }
+
+    /// The processors of one axis that give no results.
     pub(super) fn along(&mut self, axis: &Axis, extent: &Extent, positions: Positions, body: &'a Block, order: Order) {
         self.processors(positions, &[(axis.index, extent.line())], body, order, &|_, _| {});
     }

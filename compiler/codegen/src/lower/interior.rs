@@ -9,10 +9,13 @@
 //! A survey follows the usual path through the body, and narrows the interior at each guard, remainder and bounds
 //! check that is linear in the position. While the interior is not empty some processor takes that path, so the steps
 //! on it that do not vary are run there and then, once.
+//!
+//! The body may hold reductions, if lanes had better go across the processors than along those. Their bounds checks
+//! are then made beforehand, by a loop of their own.
 
 use crystal_core::{Comparison, Prim};
-use crystal_loops::Value;
-use crystal_machine::{Atom, Block, Failure, Interval, Op, Reg, Step};
+use crystal_loops::{Order, Value};
+use crystal_machine::{Atom, Axis, Block, Collector, Failure, Interval, Merge, Op, Reg, Step};
 use crystal_value::Type;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -35,8 +38,10 @@ pub struct Interior {
     pub positions: Positions,
     /// Otherwise a processor outside the interior is undefined.
     pub has_border: bool,
-    pub settled: FxHashMap<Reg, Settled>,
+    pub settled: Settlement,
 }
+
+pub type Settlement = FxHashMap<Reg, Settled>;
 
 /// What a register holds throughout the interior.
 #[derive(Clone)]
@@ -46,9 +51,9 @@ pub enum Settled {
 }
 
 impl Settled {
-    pub fn at(self, code: &Builder, position: Value) -> Vec<Value> {
+    pub fn at(&self, code: &Builder, position: Value) -> Vec<Value> {
         match self {
-            Settled::Fixed(words) => words,
+            Settled::Fixed(words) => words.clone(),
             Settled::Line(line) => vec![line.at(code, position)],
         }
     }
@@ -69,11 +74,32 @@ struct Survey<'l, 'a> {
     in_doubt: bool,
 }
 
-fn is_local(step: &Step) -> bool {
+pub fn is_local(step: &Step) -> bool {
     use Op::*;
     let computes = matches!(step.op, Compute { .. } | Select(..) | Check { .. } | Fail(_) | If { .. });
     computes
         || matches!(step.op, Size(_) | Fetch { .. } | Literal(_) | Force(_) | Get { .. } | Put { .. } | Send { .. })
+}
+
+/// Whether a block is local code, and reductions in which neighbouring processors read the same rows in step.
+fn runs_in_step(block: &Block, varying: &mut FxHashSet<Reg>, in_loop: bool) -> bool {
+    block.steps.iter().all(|step| {
+        let varies = |atom: &Atom| atom.reg().is_some_and(|reg| varying.contains(&reg));
+        let reads_varying = step.op.uses().any(|reg| varying.contains(&reg));
+        let fits = match &step.op {
+            Op::Collect { collector, .. } => matches!(collector, Collector::Merge { merge: Merge::Leafwise(_), .. }),
+            Op::Forall { .. } => !reads_varying,
+            Op::Fetch { source, .. } if in_loop => !varying.contains(source),
+            Op::Get { index, .. } if in_loop => !index.iter().rev().skip(1).any(varies),
+            _ => is_local(step),
+        };
+        let (blocks, in_loop) = (step.op.blocks(), in_loop || matches!(step.op, Op::Forall { .. }));
+        let fits = fits && blocks.iter().all(|inner| runs_in_step(inner, varying, in_loop));
+        if reads_varying || !blocks.is_empty() {
+            varying.extend(&step.results);
+        }
+        fits
+    })
 }
 
 fn size(block: &Block) -> usize {
@@ -83,7 +109,7 @@ fn size(block: &Block) -> usize {
 }
 
 impl<'a> Lowerer<'a> {
-    /// `None` if the body is not all local code.
+    /// `None` if the body is not fit for lanes.
     pub(super) fn interior(
         &mut self,
         positions: Positions,
@@ -91,16 +117,23 @@ impl<'a> Lowerer<'a> {
         body: &'a Block,
         is_independent: bool,
     ) -> Option<Interior> {
-        if self.options.traced || body.any(|step| !is_local(step)) || size(body) > MOST_STEPS {
+        let varying: FxHashSet<_> = indices.iter().map(|&(index, _)| index).collect();
+        let is_long = self.code.known(positions.1).is_none_or(|end| end > FEW);
+        let fits = !body.any(|step| !is_local(step))
+            || is_independent
+                && is_long
+                && self.ports_of([body]).is_empty()
+                && runs_in_step(body, &mut varying.clone(), false);
+        if self.options.traced || self.scope.in_lanes || !fits || size(body) > MOST_STEPS {
             return None;
         }
         let mut survey = Survey {
             code: self.code,
-            may_split: self.options.grain() == 1 || self.code.known(positions.1).is_none_or(|end| end > FEW),
+            may_split: self.options.grain() == 1 || is_long,
             lowerer: self,
             interior: Interior { positions, has_border: false, settled: FxHashMap::default() },
             indices: indices.to_vec(),
-            varying: indices.iter().map(|&(index, _)| index).collect(),
+            varying,
             aliases: FxHashMap::default(),
             is_independent,
             in_doubt: false,
@@ -142,6 +175,10 @@ impl<'a> Survey<'_, 'a> {
                 }
                 return;
             }
+            Op::Collect { body, .. } => self.block(body),
+            Op::Forall { axis, body } if self.is_fixed(axis.low.value) && self.is_fixed(axis.high.value) => {
+                return self.check_ahead(axis, body);
+            }
             Op::Compute { prim, args, .. } => {
                 if let Some(same) = self.simplify(*prim, args) {
                     return self.equate(step.results[0], same);
@@ -152,6 +189,34 @@ impl<'a> Survey<'_, 'a> {
         if self.is_invariant(step) {
             self.hoist(step);
         }
+    }
+
+    /// Surveys each trip of an inner loop. All that lasts is that its conditions hold.
+    fn check_ahead(&mut self, axis: &Axis, body: &'a Block) {
+        let (code, extent, (low, high)) = (self.code, self.lowerer.extent(axis), self.interior.positions);
+        let before = (self.interior.settled.clone(), self.varying.clone(), self.aliases.clone(), self.may_split);
+        let mut truths = Vec::new();
+        let last = code.fold((0, extent.count), &[low, high], |position, state| {
+            (self.interior.positions, self.may_split) = ((state[0], state[1]), false);
+            self.lowerer.arrive(axis, &extent, position);
+            self.block(body);
+            body.walk(&mut |step| {
+                truths.extend(step.results.iter().filter_map(|&reg| Some((reg, self.settled_truth(reg)?))))
+            });
+            (vec![self.interior.positions.0, self.interior.positions.1], Order::Sequential)
+        });
+        (self.interior.settled, self.varying, self.aliases, self.may_split) = before;
+        self.interior.positions = (last[0], last[1]);
+        for (&reg, settled) in &self.interior.settled {
+            if let Settled::Fixed(words) = settled {
+                self.lowerer.bind(&[reg], words);
+            }
+        }
+        truths.into_iter().for_each(|(reg, truth)| self.fix(reg, vec![code.value(truth)]));
+    }
+
+    fn settled_truth(&mut self, reg: Reg) -> Option<bool> {
+        self.interior.settled.contains_key(&reg).then(|| self.truth(reg.into()))?
     }
 
     /// A branch is the usual one if it is much the longer.

@@ -24,6 +24,7 @@ mod arithmetic;
 mod axes;
 mod collectives;
 mod collectors;
+mod contractions;
 mod failures;
 mod frames;
 mod interior;
@@ -119,6 +120,8 @@ struct Scope<'a> {
     in_loop: bool,
     in_space: bool,
     in_task: bool,
+    /// Whether this is the interior of a loop, whose lanes go across any loops inside it.
+    in_lanes: bool,
 }
 
 /// Registers.

@@ -10,12 +10,12 @@ use super::tasks::Manner;
 use crate::words::Row;
 
 /// The processors of a `Map`, and the cells that they fill.
-struct Cells<'s, 'a> {
-    space: &'a [Axis],
-    extents: &'s [Extent],
-    body: &'a Block,
+pub struct Cells<'s, 'a> {
+    pub space: &'a [Axis],
+    pub extents: &'s [Extent],
+    pub body: &'a Block,
     order: Order,
-    row: &'s Row,
+    pub row: &'s Row,
 }
 
 impl<'a> Lowerer<'a> {
@@ -68,6 +68,9 @@ impl<'a> Lowerer<'a> {
     /// Runs the processors at some positions of the first axis, whose cells would start at `base` for position 0.
     fn fill_cells(&mut self, cells: &Cells<'_, 'a>, positions: Positions, base: Value) {
         let (code, &Cells { space, extents, body, order, row }) = (self.code, cells);
+        if let Some(contraction) = self.contraction(space, body).filter(|_| order == Order::Independent) {
+            return self.contract(&contraction, cells, positions, base);
+        }
         let Some(inner) = extents.get(1) else {
             let store = |position, words: &[Value]| row.store(code, row.item(base, position), words);
             return self.processors(positions, &[(space[0].index, extents[0].line())], body, order, &store);

@@ -18,6 +18,12 @@ use crate::words::{Row, word_leaf};
 /// Enough to even out chunks of unequal work, such as the rows of a triangle.
 const CHUNKS_PER_THREAD: usize = 8;
 
+/// A thread gets several chunks only if each has this many grains.
+const GRAINS_PER_SPARE_CHUNK: usize = 64;
+
+/// Long chunks are a multiple of this long, so that they share no cache line and fill whole vectors.
+const CHUNK_MULTIPLE: usize = 32;
+
 /// A beta operation gives a chunk its own results only if it sends at least this many values for each key.
 const SENDS_PER_KEY: i64 = 4;
 
@@ -70,13 +76,19 @@ impl<'a> Lowerer<'a> {
             Sink { collector: Collector::Pack, .. } | Sink { run: Some(_), .. } => ports.len() == 1,
             _ => false,
         };
-        self.options.workers() > 1 && !self.scope.in_task && ports.iter().all(combines) && !self.facts.is_serial(step)
+        self.options.workers() > 1
+            && !self.scope.in_task
+            && !self.scope.in_lanes
+            && ports.iter().all(combines)
+            && !self.facts.is_serial(step)
     }
 
     /// Divides positions that each take this much work, unless they are known to be too few for a second thread.
     pub(super) fn divide(&mut self, count: Value, work: Value, ports: &[Port]) -> Option<Division> {
         let (code, threads) = (self.code, self.options.workers());
-        let mut chunks = self.parts(self.times(work, count), CHUNKS_PER_THREAD * threads);
+        let work = self.times(work, count);
+        let each = self.parts(code.mul(work, 1.0 / (GRAINS_PER_SPARE_CHUNK * threads) as f64), CHUNKS_PER_THREAD);
+        let mut chunks = code.mul(self.parts(work, threads), each);
         if code.known(chunks) == Some(1) || code.known(count).is_some_and(|count| count < 2) {
             return None;
         }
@@ -89,7 +101,9 @@ impl<'a> Lowerer<'a> {
             unit = sink.run.map_or(unit, i64::from);
         }
         let units = code.max(code.div_ceil(code.div_ceil(count, unit), chunks), 1);
-        Some(Division { count, size: code.mul(units, unit) })
+        let size = code.mul(units, unit);
+        let is_long = code.and(unit == 1, code.lt(4 * CHUNK_MULTIPLE, size));
+        Some(Division { count, size: code.select(is_long, code.round_up(size, CHUNK_MULTIPLE), size) })
     }
 
     /// Runs `part` on the positions of an axis: on threads if that may pay, and in runs if a port asks for them.

@@ -1,14 +1,19 @@
 //! Wavefronts. Each thread takes a *strip* of rows, and works through it tile by tile, behind the strip before.
 
 use crystal_loops::{Order, Ty, Value};
-use crystal_machine::{Atom, Op, Step, Wavefront};
+use crystal_machine::{Atom, Block, Op, Step, Wavefront};
 
 use super::Lowerer;
 use super::axes::{Extent, Positions};
+use super::interior::is_local;
 use super::tasks::{Chunk, Division, Manner};
 
 /// The most rows of a strip that is not systolic. The later threads wait for this many rows of one tile to start.
-const STRIP_ROWS: usize = 32;
+const STRIP_ROWS: usize = 8 * BAND_ROWS;
+
+/// Enough to cover the time from one cell's store to the next one's, for a body of up to `MOST_BAND_STEPS`.
+const BAND_ROWS: usize = 4;
+const MOST_BAND_STEPS: usize = 80;
 
 /// How many tiles a strip has for each thread, if they are not too small.
 const TILES_PER_THREAD: usize = 4;
@@ -20,7 +25,7 @@ impl<'a> Lowerer<'a> {
             Some(systolic) if !self.options.traced && !self.facts.is_serial(step) => {
                 self.systolic(step, wavefront, systolic, extents);
             }
-            _ if self.may_fork(step, &self.ports_of([&wavefront.body])) && !self.overwrites_rows(step) => {
+            _ if self.may_fork(step, &self.ports_of([&wavefront.body])) && !self.overwrites_rows(wavefront) => {
                 self.tiles(step, wavefront, extents);
             }
             _ => {
@@ -31,9 +36,10 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Whether later rows reuse the cells of earlier ones, which the next tile would still need.
-    fn overwrites_rows(&self, step: &Step) -> bool {
-        let (visible, mut found) = (self.visible(step), false);
-        step.walk(&mut |step| {
+    fn overwrites_rows(&self, Wavefront { rows, columns, body, .. }: &Wavefront) -> bool {
+        let (mut visible, mut found) = (self.program.free_regs(body), false);
+        visible.retain(|&reg| reg != rows.index && reg != columns.index);
+        body.walk(&mut |step| {
             if let Op::Put { table, index, .. } = &step.op {
                 found |= self.table(*table).windowed && matches!(index[0], Atom::Reg(reg) if !visible.contains(&reg));
             }
@@ -42,10 +48,64 @@ impl<'a> Lowerer<'a> {
     }
 
     fn tile(&mut self, wavefront: &'a Wavefront, extents: &[Extent], rows: Positions, columns: Positions) {
+        if self.is_simple(&wavefront.body) && !self.overwrites_rows(wavefront) {
+            return self.bands(wavefront, extents, rows, columns);
+        }
         self.around(rows, &wavefront.body, Order::Sequential, |this, row| {
             this.arrive(&wavefront.rows, &extents[0], row);
             this.along(&wavefront.columns, &extents[1], columns, &wavefront.body, Order::Sequential);
         });
+    }
+
+    fn is_simple(&self, body: &Block) -> bool {
+        let mut steps = 0;
+        body.walk(&mut |_| steps += 1);
+        !self.options.traced && !self.scope.in_lanes && steps <= MOST_BAND_STEPS && !body.any(|step| !is_local(step))
+    }
+
+    /// Along a row each cell waits for the last. So a band of rows moves together, each one column behind the row
+    /// before, and their waits overlap.
+    fn bands(&mut self, wavefront: &'a Wavefront, extents: &[Extent], rows: Positions, (start, end): Positions) {
+        let (code, body, mark) = (self.code, &wavefront.body, self.top());
+        let columns = [(wavefront.columns.index, extents[1].line())];
+        self.around(
+            (code.value(0), code.div_ceil(code.sub(rows.1, rows.0), BAND_ROWS)),
+            body,
+            Order::Sequential,
+            |this, band| {
+                let first = code.add(rows.0, code.mul(band, BAND_ROWS));
+                let height = code.min(code.sub(rows.1, first), BAND_ROWS);
+                let whole = (start, code.select(code.eq(height, BAND_ROWS), end, start));
+                let (mut low, mut high, mut settlements) = (start, end, Vec::new());
+                for lag in 0..BAND_ROWS {
+                    this.arrive(&wavefront.rows, &extents[0], code.add(first, lag));
+                    let interior = this.interior(whole, &columns, body, false).expect("a simple body has an interior");
+                    low = code.max(low, code.add(interior.positions.0, lag));
+                    high = code.min(high, code.add(interior.positions.1, lag));
+                    settlements.push(interior.settled);
+                }
+                // Without a common interior, the first side of the border is all of each row.
+                let is_empty = code.le(high, low);
+                let [low, high] = [low, high].map(|position| code.select(is_empty, code.add(end, BAND_ROWS), position));
+                this.around((code.value(0), code.value(2)), body, Order::Sequential, |this, side| {
+                    let is_first = code.eq(side, 0);
+                    this.around((code.value(0), height), body, Order::Sequential, |this, lag| {
+                        this.arrive(&wavefront.rows, &extents[0], code.add(first, lag));
+                        let from = code.select(is_first, start, code.sub(high, lag));
+                        let to = code.select(is_first, code.min(code.sub(low, lag), end), end);
+                        this.around((from, to), body, Order::Sequential, |this, column| {
+                            this.processor(column, &columns, body, None, mark);
+                        });
+                    });
+                    this.around((low, code.select(is_first, high, low)), body, Order::Sequential, |this, front| {
+                        for (lag, settled) in settlements.iter().enumerate() {
+                            this.arrive(&wavefront.rows, &extents[0], code.add(first, lag));
+                            this.processor(code.sub(front, lag), &columns, body, Some(settled), mark);
+                        }
+                    });
+                });
+            },
+        );
     }
 
     fn tiles(&mut self, step: &'a Step, wavefront: &'a Wavefront, extents: [Extent; 2]) {
