@@ -29,7 +29,8 @@ pub fn lex(file: FileId, text: &str) -> Result<Lexed<'_>, Vec<Diagnostic>> {
     if u32::try_from(text.len()).is_err() {
         return Err(vec![Diagnostic::new("a source file must be smaller than 4 GB").help("give data with `--input`")]);
     }
-    let lexed = Lexed { file, text, tokens: vec![], spans: vec![], group_ends: vec![], comments: vec![], errors: vec![] };
+    let lexed =
+        Lexed { file, text, tokens: vec![], spans: vec![], group_ends: vec![], comments: vec![], errors: vec![] };
     let mut lexer = Lexer { lexed, at: 0, open: Vec::new() };
     while let Some(next) = lexer.rest().chars().next() {
         lexer.step(next);
@@ -196,7 +197,8 @@ impl<'a> Lexer<'a> {
                 return self.push(Token::Not, 1);
             }
             if gap.is_empty() && matches!(last, Token::Name | Token::Number | Token::CloseParen) {
-                let help = "a factorial is `\\* [k | 1 <= k <= n]`, and not-equal is `!=`; put a space before a comment";
+                let help =
+                    "a factorial is `\\* [k | 1 <= k <= n]`, and not-equal is `!=`; put a space before a comment";
                 self.error(1, "`!` starts a comment, and is no factorial", "the rest of the line would be lost", help);
                 self.at += 1;
                 return;
@@ -216,7 +218,12 @@ impl<'a> Lexer<'a> {
         } else if self.rest().starts_with("|||") {
             self.sign(Token::Bar);
         } else {
-            self.error(2, "`||` takes a size, and does not mean `or`", "write `or`", "as in `p or q`; a size is `||T||`");
+            self.error(
+                2,
+                "`||` takes a size, and does not mean `or`",
+                "write `or`",
+                "as in `p or q`; a size is `||T||`",
+            );
             self.push(Token::Or, 2);
         }
     }

@@ -38,7 +38,9 @@ pub fn expression(lexed: &Lexed<'_>) -> Result<Expr, Vec<Diagnostic>> {
 }
 
 /// Runs a parser one level deeper. Every cycle of the grammar passes through here.
-fn nested<'a, T>(parser: impl Parser<'a, Tokens<'a>, T, Extra> + Clone) -> impl Parser<'a, Tokens<'a>, T, Extra> + Clone {
+fn nested<'a, T>(
+    parser: impl Parser<'a, Tokens<'a>, T, Extra> + Clone,
+) -> impl Parser<'a, Tokens<'a>, T, Extra> + Clone {
     let within_limit = custom::<_, Tokens<'a>, (), Extra>(|input| match *input.ctx() < MAX_NESTING {
         true => Ok(()),
         false => Err(Unexpected::new(*input.cursor().inner(), Wanted::LessNesting)),

@@ -68,7 +68,10 @@ impl<'a> Builder<'a> {
 
     pub fn path(&self, token: SimpleSpan) -> Name {
         let span = self.span(token);
-        Name { text: literal::text(self.text(span), span).map_err(|error| self.report(*error)).unwrap_or_default(), span }
+        Name {
+            text: literal::text(self.text(span), span).map_err(|error| self.report(*error)).unwrap_or_default(),
+            span,
+        }
     }
 
     pub fn atom(&self, token: SimpleSpan) -> ExprKind {
@@ -145,7 +148,9 @@ impl<'a> Builder<'a> {
             self.report(
                 Diagnostic::new(format!("is this a subscript of the operand of `{written}`, or of its result?"))
                     .at(Span { start: base.span.end, ..operand.span }, "this needs parentheses")
-                    .help(format!("write `({written} […])[i]` for the result, or `{written} ([…][i])` for the operand")),
+                    .help(format!(
+                        "write `({written} […])[i]` for the result, or `{written} ([…][i])` for the operand"
+                    )),
             );
         }
         let fold = if sign == Token::Scan { ExprKind::Scan } else { ExprKind::Reduce };
@@ -215,7 +220,11 @@ impl<'a> Builder<'a> {
             report("an `over` cannot name a value", generator.span(), "name it in the definition's `where`");
         }
         for local in definition.locals.iter().filter(|local| local.output) {
-            report("`output` is for the top level only", local.target.span(), "move this definition out of the `where`");
+            report(
+                "`output` is for the top level only",
+                local.target.span(),
+                "move this definition out of the `where`",
+            );
         }
         definition
     }

@@ -83,7 +83,9 @@ fn definition<'a>(builder: &'a Builder<'a>) -> Rule<'a, Definition> {
     let head = group((head.boxed(), over.or_not(), from.or_not())).then_ignore(just(Token::Equal)).boxed();
 
     // A comma continues a domain unless a new definition follows it.
-    let more = just(Token::Comma).then(lookahead(|at| !builder.starts_definition(at) && !builder.misuses_reserved(at))).ignore_then(any.clone());
+    let more = just(Token::Comma)
+        .then(lookahead(|at| !builder.starts_definition(at) && !builder.misuses_reserved(at)))
+        .ignore_then(any.clone());
     let filter = just(Token::Colon).ignore_then(any.clone()).or_not();
     let body = group((any, more.repeated().collect::<Vec<_>>(), filter)).boxed();
 

@@ -193,7 +193,8 @@ fn left_to_right<'a>(builder: &'a Builder<'a>, operand: Rule<'a, Expr>, level: f
 fn logical<'a>(builder: &'a Builder<'a>, operand: Rule<'a, Expr>, with_equals: bool) -> Rule<'a, Expr> {
     use Operator::*;
     let relation = operator(move |operator| {
-        matches!(operator, NotEqual | Less | LessEqual | Greater | GreaterEqual | In) || with_equals && operator == Equal
+        matches!(operator, NotEqual | Less | LessEqual | Greater | GreaterEqual | In)
+            || with_equals && operator == Equal
     });
     let relation = relation.or(just([Token::Not, Token::In]).to(NotIn));
     let links = relation.then(operand.clone()).repeated().collect::<Vec<_>>();

@@ -80,7 +80,11 @@ impl Unexpected {
 
 impl<'a> Error<'a, Tokens<'a>> for Unexpected {
     fn merge(self, other: Unexpected) -> Unexpected {
-        Unexpected { at: self.at.max(other.at), tokens: self.tokens | other.tokens, phrases: self.phrases | other.phrases }
+        Unexpected {
+            at: self.at.max(other.at),
+            tokens: self.tokens | other.tokens,
+            phrases: self.phrases | other.phrases,
+        }
     }
 }
 
@@ -134,8 +138,8 @@ impl Builder<'_> {
             None => "the end of the text".to_owned(),
         };
         let expectation = unexpected.expectation();
-        let mut error =
-            Diagnostic::new(format!("expected {expectation}, found {shown}")).at(span, format!("expected {expectation}"));
+        let mut error = Diagnostic::new(format!("expected {expectation}, found {shown}"))
+            .at(span, format!("expected {expectation}"));
         if let Some(opener) = self.unclosed(unexpected) {
             error = error.label(self.span_at(opener), "this is still open");
         }
@@ -159,7 +163,9 @@ impl Builder<'_> {
         // A keyword that may start a definition or an expression is found out only at the token after it.
         let word = [at, at.saturating_sub(1)].into_iter().find(|&word| match self.token(word) {
             Some(Token::Input | Token::Import) => self.misuses_reserved(word),
-            Some(token) if word == at => token.is_reserved() && unexpected.accepts(Token::Name) && !unexpected.wants(Wanted::Expression),
+            Some(token) if word == at => {
+                token.is_reserved() && unexpected.accepts(Token::Name) && !unexpected.wants(Wanted::Expression)
+            }
             Some(Token::Output | Token::Associative | Token::First | Token::Fn) => {
                 self.token(at).is_none_or(|next| next.operator().is_some() || next.is_closer() || next == Token::Comma)
             }
@@ -171,7 +177,9 @@ impl Builder<'_> {
         }
         if matches!(self.token(at), Some(Token::Input | Token::Import)) && unexpected.wants(Wanted::Definition) {
             let error = Diagnostic::new(format!("`{}` is for the top level only", self.text(span)));
-            return Some(error.at(span, "this is inside a `where`").help("move it out, or close the `where` before it"));
+            return Some(
+                error.at(span, "this is inside a `where`").help("move it out, or close the `where` before it"),
+            );
         }
         None
     }
@@ -192,7 +200,11 @@ impl Builder<'_> {
         let after_operand = unexpected.accepts(Token::Caret);
         let before = unexpected.at.checked_sub(1).and_then(|at| self.token(at));
         Some(match self.token(unexpected.at)? {
-            Token::OpenGuards | Token::CloseGuards if after_operand && !unexpected.accepts(Token::Arrow) && self.token(unexpected.at + 1).is_some_and(Token::is_atom) => {
+            Token::OpenGuards | Token::CloseGuards
+                if after_operand
+                    && !unexpected.accepts(Token::Arrow)
+                    && self.token(unexpected.at + 1).is_some_and(Token::is_atom) =>
+            {
                 "`<<` and `>>` enclose a conditional; to shift, multiply or `div` by `2^k`"
             }
             Token::Else if after_operand => "commas separate the branches, as in `<< p -> a, else -> b >>`",
@@ -202,7 +214,9 @@ impl Builder<'_> {
             }
             Token::Colon if unexpected.accepts(Token::CloseBracket) => "a slice is written `T[a <= i < b]`",
             Token::Comma if unexpected.accepts(Token::CloseParen) => "a tuple is written in square brackets: `[a, b]`",
-            Token::Bar if unexpected.wants(Wanted::Expression) => "write `||T||` for a size, and `abs(x)` for a magnitude",
+            Token::Bar if unexpected.wants(Wanted::Expression) => {
+                "write `||T||` for a size, and `abs(x)` for a magnitude"
+            }
             Token::Dot => "a `.` ends the program; a float has digits on both sides of its point, as in `0.5`",
             _ if before == Some(Token::Dot) => "a `.` ends the program; commas separate definitions",
             _ if unexpected.accepts(Token::Arrow) => "each branch of a conditional is written `guard -> value`",
