@@ -4,7 +4,7 @@ use crystal_loops::{Order, Value};
 use crystal_machine::{Atom, Axis, Block, End, Interval, Op, Port, Reg};
 
 use super::Lowerer;
-use super::interior::{Interior, Settlement};
+use super::interior::{Dependence, Interior, Settlement};
 use crate::builder::{Builder, HUGE};
 
 /// The indices of an axis, in its order.
@@ -134,21 +134,22 @@ impl<'a> Lowerer<'a> {
         (start, end): Positions,
         indices: &[(Reg, Line)],
         body: &'a Block,
-        order: Order,
+        dependence: Dependence,
         finish: &dyn Fn(Value, &[Value]),
     ) {
         // A port that every processor sends to has been sent to if there are any, so the loop need not track it.
         let always =
             body.steps.iter().filter_map(|step| if let Op::Send { port, .. } = step.op { Some(port) } else { None });
         let flags: Vec<_> = always.filter_map(|port| Some((port, self.sink(port).take_flag()?))).collect();
-        let code = self.code;
+        let (code, order) =
+            (self.code, if dependence == Dependence::None { Order::Independent } else { Order::Sequential });
         let run = |this: &mut Self, positions, order, settled: Option<&Settlement>| {
             let mark = this.top();
             this.around(positions, body, order, |this, position| {
                 finish(position, &this.processor(position, indices, body, settled, mark));
             });
         };
-        match self.interior((start, end), indices, body, order == Order::Independent) {
+        match self.interior((start, end), indices, body, dependence) {
             None => run(self, (start, end), if self.scope.in_lanes { Order::Sequential } else { order }, None),
             Some(Interior { positions: (low, high), has_border: false, settled }) => {
                 if (low, high) != (start, end) {
@@ -197,7 +198,14 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The processors of one axis that give no results.
-    pub(super) fn along(&mut self, axis: &Axis, extent: &Extent, positions: Positions, body: &'a Block, order: Order) {
-        self.processors(positions, &[(axis.index, extent.line())], body, order, &|_, _| {});
+    pub(super) fn along(
+        &mut self,
+        axis: &Axis,
+        extent: &Extent,
+        positions: Positions,
+        body: &'a Block,
+        dependence: Dependence,
+    ) {
+        self.processors(positions, &[(axis.index, extent.line())], body, dependence, &|_, _| {});
     }
 }

@@ -228,7 +228,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Untraced, a sum fails as soon as it overflows, and the traced run then finds out whether its total fits.
-    fn reduce(&mut self, port: Port, words: &[Value], sent: Value, small: &[bool]) {
+    pub(super) fn reduce(&mut self, port: Port, words: &[Value], sent: Value, small: &[bool]) {
         let (code, mut sink) = (self.code, self.sink(port).clone());
         let Collector::Merge { merge: Merge::Leafwise(prims), .. } = sink.collector else { return };
         for (number, (&prim, leaf)) in prims.iter().zip(sink.row.ty.leaves()).enumerate() {

@@ -13,6 +13,9 @@
 //! The body may hold reductions, if lanes had better go across the processors than along those. Their bounds checks
 //! are then made beforehand, by a loop of their own.
 
+mod lines;
+mod spans;
+
 use crystal_core::{Comparison, Prim};
 use crystal_loops::{Order, Value};
 use crystal_machine::{Atom, Axis, Block, Collector, Failure, Interval, Merge, Op, Reg, Step};
@@ -22,17 +25,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Lowerer;
 use super::axes::{Line, Positions};
 use crate::builder::Builder;
+use crate::words::Row;
+
+pub use spans::{SPAN_TILE, has_span};
 
 /// A larger body is not worth a second copy.
 const MOST_STEPS: usize = 300;
 
 /// An axis or a modulus this small has no interior to speak of.
 const FEW: i64 = 16;
-
-/// A line is a sum of at most `MOST_TERMS` terms within `TERM`, and so lies well within `BEYOND`.
-const TERM: i64 = 1 << 57;
-const MOST_TERMS: usize = 6;
-const BEYOND: i64 = 1 << 61;
 
 pub struct Interior {
     pub positions: Positions,
@@ -48,6 +49,22 @@ pub type Settlement = FxHashMap<Reg, Settled>;
 pub enum Settled {
     Fixed(Vec<Value>),
     Line(Line),
+    /// For the index of a span: how many of its first and last positions are done, and where each processor's result
+    /// for those lies.
+    Begun {
+        done: [Value; 2],
+        row: Row,
+        results: Value,
+    },
+}
+
+/// How the processors of a loop depend on each other.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dependence {
+    None,
+    InOrder,
+    /// They are a row of a wavefront's tile, at most [`SPAN_TILE`] wide. All before the tile is finished.
+    InTile,
 }
 
 impl Settled {
@@ -55,6 +72,9 @@ impl Settled {
         match self {
             Settled::Fixed(words) => words.clone(),
             Settled::Line(line) => vec![line.at(code, position)],
+            Settled::Begun { done, row, results } => {
+                [&done[..], &row.load(code, row.item(*results, position))].concat()
+            }
         }
     }
 }
@@ -68,8 +88,10 @@ struct Survey<'l, 'a> {
     /// Registers that equal an earlier atom.
     aliases: FxHashMap<Reg, Atom>,
     may_split: bool,
-    /// Whether no processor changes what another gets.
-    is_independent: bool,
+    /// The first position of the whole loop.
+    start: Value,
+    body: &'a Block,
+    dependence: Dependence,
     /// Whether a check has been passed that the survey knows nothing of, and that later loads may rely on.
     in_doubt: bool,
 }
@@ -115,12 +137,13 @@ impl<'a> Lowerer<'a> {
         positions: Positions,
         indices: &[(Reg, Line)],
         body: &'a Block,
-        is_independent: bool,
+        dependence: Dependence,
     ) -> Option<Interior> {
         let varying: FxHashSet<_> = indices.iter().map(|&(index, _)| index).collect();
         let is_long = self.code.known(positions.1).is_none_or(|end| end > FEW);
         let fits = !body.any(|step| !is_local(step))
-            || is_independent
+            || dependence == Dependence::InTile
+            || dependence == Dependence::None
                 && is_long
                 && self.ports_of([body]).is_empty()
                 && runs_in_step(body, &mut varying.clone(), false);
@@ -135,7 +158,9 @@ impl<'a> Lowerer<'a> {
             indices: indices.to_vec(),
             varying,
             aliases: FxHashMap::default(),
-            is_independent,
+            start: positions.0,
+            body,
+            dependence,
             in_doubt: false,
         };
         survey.block(body);
@@ -146,7 +171,11 @@ impl<'a> Lowerer<'a> {
 /// The walk along the usual path.
 impl<'a> Survey<'_, 'a> {
     fn block(&mut self, block: &'a Block) {
-        for step in &block.steps {
+        self.steps(&block.steps);
+    }
+
+    fn steps(&mut self, steps: &'a [Step]) {
+        for step in steps {
             self.varying.extend(&step.results);
             self.step(step);
         }
@@ -175,6 +204,7 @@ impl<'a> Survey<'_, 'a> {
                 }
                 return;
             }
+            Op::Collect { .. } if self.dependence == Dependence::InTile => return self.begin_span(step),
             Op::Collect { body, .. } => self.block(body),
             Op::Forall { axis, body } if self.is_fixed(axis.low.value) && self.is_fixed(axis.high.value) => {
                 return self.check_ahead(axis, body);
@@ -307,7 +337,7 @@ impl<'a> Survey<'_, 'a> {
         step.walk(&mut |step| {
             movable &= match step.op {
                 Op::Put { .. } | Op::Send { .. } | Op::Fail(_) => false,
-                Op::Get { .. } => self.is_independent && !self.in_doubt,
+                Op::Get { .. } => self.dependence == Dependence::None && !self.in_doubt,
                 Op::Fetch { .. } | Op::Force(_) | Op::Compute { prim: Prim::Div | Prim::Mod, .. } => !self.in_doubt,
                 _ => true,
             };
@@ -399,81 +429,6 @@ impl<'a> Survey<'_, 'a> {
         let Interval { low, high } = self.lowerer.range(atom);
         atom.reg().is_some_and(|reg| self.lowerer.facts.indices.contains(&reg))
             && (high.saturating_sub(low) > FEW || self.lowerer.options.grain() == 1)
-    }
-}
-
-/// Lines, and the positions at which they lie within bounds.
-impl Survey<'_, '_> {
-    /// Of two ints, the one that is linear in the position, and the other if it is fixed.
-    fn line_and_point(&mut self, a: Atom, b: Atom) -> Option<(Line, Atom)> {
-        let (moving, point) = if self.is_fixed(b) { (a, b) } else { (b, a) };
-        (self.is_fixed(point) && self.is_linear(moving, MOST_TERMS)).then(|| (self.line(moving), point))
-    }
-
-    fn is_linear(&self, atom: Atom, terms: usize) -> bool {
-        match self.computation(atom) {
-            _ if terms == 0 || self.is_fixed(atom) => false,
-            Some((Prim::Add | Prim::Subtract, &[a, b])) if self.is_fixed(b) => self.is_linear(a, terms - 1),
-            Some((Prim::Add | Prim::Subtract, &[a, b])) => self.is_fixed(a) && self.is_linear(b, terms - 1),
-            _ => self.indices.iter().any(|&(index, _)| self.resolve(atom) == index.into()),
-        }
-    }
-
-    /// The line of an atom that [`Survey::is_linear`]. In the interior it cannot overflow.
-    fn line(&mut self, atom: Atom) -> Line {
-        let (code, reg) = (self.code, self.resolve(atom).reg().expect("a constant is not linear"));
-        if let Some(Settled::Line(line)) = self.interior.settled.get(&reg) {
-            return *line;
-        }
-        let line = if let Some((prim, &[a, b])) = self.computation(atom) {
-            let (moving, fixed) = if self.is_fixed(b) { (a, b) } else { (b, a) };
-            let (Line { start, down }, term) = (self.line(moving), self.word(fixed));
-            self.require_term(fixed, term);
-            match prim {
-                Prim::Add => Line { start: code.add(start, term), down },
-                _ if fixed == b => Line { start: code.sub(start, term), down },
-                _ => Line { start: code.sub(term, start), down: !down },
-            }
-        } else {
-            let &(_, line) = self.indices.iter().find(|&&(index, _)| index == reg).expect("a line starts at an index");
-            self.require_term(reg.into(), line.start);
-            line
-        };
-        self.interior.settled.insert(reg, Settled::Line(line));
-        line
-    }
-
-    /// No loop gets as far as a position of that size, either.
-    fn require_term(&mut self, atom: Atom, value: Value) {
-        let (code, Interval { low, high }) = (self.code, self.lowerer.range(atom));
-        let above = if low < -TERM { code.le(-TERM, value) } else { code.value(true) };
-        self.require(if high > TERM { code.and(above, code.le(value, TERM)) } else { above });
-    }
-
-    fn require(&mut self, condition: Value) {
-        let (low, high) = self.interior.positions;
-        self.interior.positions.1 = self.code.select(condition, high, low);
-    }
-
-    fn bound(&mut self, Line { start, down }: Line, comparison: Comparison, point: Atom) {
-        let (code, (low, high), range) = (self.code, self.interior.positions, self.lowerer.range(point));
-        let mut point = self.word(point);
-        if range.low < -BEYOND || range.high > BEYOND {
-            point = code.min(code.max(point, -BEYOND), BEYOND);
-        }
-        let meeting = if down { code.sub(start, point) } else { code.sub(point, start) };
-        let after = code.add(meeting, 1);
-        self.interior.positions = match if down { mirrored(comparison) } else { comparison } {
-            Comparison::Less => (low, code.min(high, meeting)),
-            Comparison::LessEqual => (low, code.min(high, after)),
-            Comparison::Greater => (code.max(low, after), high),
-            Comparison::GreaterEqual => (code.max(low, meeting), high),
-            // The longer side of the point is kept.
-            _ => {
-                let is_early = code.lt(meeting, code.add(low, code.shr(code.max(code.sub(high, low), 0), 1)));
-                (code.select(is_early, code.max(low, after), low), code.select(is_early, high, code.min(high, meeting)))
-            }
-        };
     }
 }
 

@@ -6,6 +6,7 @@ use crystal_value::Type;
 
 use super::Lowerer;
 use super::axes::{Extent, Positions};
+use super::interior::Dependence;
 use super::tasks::Manner;
 use crate::words::Row;
 
@@ -14,27 +15,32 @@ pub struct Cells<'s, 'a> {
     pub space: &'a [Axis],
     pub extents: &'s [Extent],
     pub body: &'a Block,
-    order: Order,
+    dependence: Dependence,
     pub row: &'s Row,
 }
 
 impl<'a> Lowerer<'a> {
-    fn order(&self, step: &Step) -> Order {
-        if self.facts.is_serial(step) { Order::Sequential } else { Order::Independent }
+    fn dependence(&self, step: &Step) -> Dependence {
+        if self.facts.is_serial(step) { Dependence::InOrder } else { Dependence::None }
     }
 
     pub(super) fn forall(&mut self, step: &'a Step, axis: &'a Axis, body: &'a Block) {
-        let (extent, order) = (self.extent(axis), self.order(step));
+        let (extent, dependence) = (self.extent(axis), self.dependence(step));
+        if let Some([first, last, begun @ ..]) = self.scope.settled.get(&axis.index).cloned().as_deref() {
+            let code = self.code;
+            self.reduce(self.ports_of([body])[0], begun, code.lt(0, code.add(*first, *last)), &[]);
+            return self.along(axis, &extent, (*first, code.sub(extent.count, *last)), body, dependence);
+        }
         let words = Extent::words(&[extent]);
         self.distribute((step, body), &[extent.count], &words, Manner::Independent, |this, positions, words| {
             let extent = Extent::with_words(&[extent], words)[0];
-            this.along(axis, &extent, positions, body, order);
+            this.along(axis, &extent, positions, body, dependence);
         });
     }
 
     /// The cells are one flat block, and each level of rows above them another.
     pub(super) fn map(&mut self, step: &'a Step, space: &'a [Axis], body: &'a Block) -> Vec<Value> {
-        let (code, row, order) = (self.code, self.row(&body.results), self.order(step));
+        let (code, row, dependence) = (self.code, self.row(&body.results), self.dependence(step));
         let extents: Vec<_> = space.iter().map(|axis| self.extent(axis)).collect();
         let counts: Vec<_> = extents.iter().map(|extent| extent.count).collect();
         let product =
@@ -55,7 +61,7 @@ impl<'a> Lowerer<'a> {
         let (words, was_in_task) = ([vec![cells], Extent::words(&extents)].concat(), self.scope.in_task);
         self.distribute((step, body), &counts, &words, manner, |this, positions, words| {
             let extents = Extent::with_words(&extents, &words[1..]);
-            this.fill_cells(&Cells { space, extents: &extents, body, order, row: &row }, positions, words[0]);
+            this.fill_cells(&Cells { space, extents: &extents, body, dependence, row: &row }, positions, words[0]);
             if manner == Manner::Delivering && this.scope.in_task != was_in_task {
                 let first_cell =
                     |position| extents[1..].iter().fold(position, |all, extent| code.mul(all, extent.count));
@@ -67,15 +73,15 @@ impl<'a> Lowerer<'a> {
 
     /// Runs the processors at some positions of the first axis, whose cells would start at `base` for position 0.
     fn fill_cells(&mut self, cells: &Cells<'_, 'a>, positions: Positions, base: Value) {
-        let (code, &Cells { space, extents, body, order, row }) = (self.code, cells);
-        if let Some(contraction) = self.contraction(space, body).filter(|_| order == Order::Independent) {
+        let (code, &Cells { space, extents, body, dependence, row }) = (self.code, cells);
+        if let Some(contraction) = self.contraction(space, body).filter(|_| dependence == Dependence::None) {
             return self.contract(&contraction, cells, positions, base);
         }
         let Some(inner) = extents.get(1) else {
             let store = |position, words: &[Value]| row.store(code, row.item(base, position), words);
-            return self.processors(positions, &[(space[0].index, extents[0].line())], body, order, &store);
+            return self.processors(positions, &[(space[0].index, extents[0].line())], body, dependence, &store);
         };
-        self.around(positions, body, order, |this, position| {
+        self.around(positions, body, Order::Sequential, |this, position| {
             this.arrive(&space[0], &extents[0], position);
             let before = extents[1..].iter().fold(position, |all, extent| code.mul(all, extent.count));
             let rest = Cells { space: &space[1..], extents: &extents[1..], ..*cells };

@@ -13,6 +13,7 @@ use crystal_machine::{Op, Reg, Route, Step, Systolic, Wavefront};
 
 use super::Lowerer;
 use super::axes::{Extent, Line};
+use super::interior::Dependence;
 use super::tables::{CACHE_LINE, table_cells};
 use super::tasks::{Chunk, Division, Manner};
 use crate::builder::{Builder, item};
@@ -194,7 +195,7 @@ impl<'a> Lowerer<'a> {
         let column = Line { start: strip.extents[1].index(code, diagonal), down: !columns.down };
         let indices = [(rows.index, strip.extents[0].line()), (columns.index, column)];
         self.scope.diagonals = Some(Diagonals { rows: rows.index, streams: streams.clone() });
-        self.processors((low, high), &indices, body, Order::Independent, &|_, _| {});
+        self.processors((low, high), &indices, body, Dependence::None, &|_, _| {});
         self.scope.diagonals = None;
 
         exchange_edges(code, strip, &streams, diagonal);

@@ -71,16 +71,17 @@ impl<'a> Lowerer<'a> {
 
     /// Whether several threads may share the processors of a step, which send to these ports.
     pub(super) fn may_fork(&self, step: &Step, ports: &[Port]) -> bool {
+        self.options.workers() > 1 && !self.scope.in_task && self.may_divide(step, ports)
+    }
+
+    /// Whether they may be cut into chunks at all.
+    pub(super) fn may_divide(&self, step: &Step, ports: &[Port]) -> bool {
         let combines = |port| match self.scope.sinks[port] {
             Sink { collector: Collector::Merge { grouping: Grouping::Free, .. } | Collector::Beta { .. }, .. } => true,
             Sink { collector: Collector::Pack, .. } | Sink { run: Some(_), .. } => ports.len() == 1,
             _ => false,
         };
-        self.options.workers() > 1
-            && !self.scope.in_task
-            && !self.scope.in_lanes
-            && ports.iter().all(combines)
-            && !self.facts.is_serial(step)
+        !self.options.traced && !self.scope.in_lanes && ports.iter().all(combines) && !self.facts.is_serial(step)
     }
 
     /// Divides positions that each take this much work, unless they are known to be too few for a second thread.

@@ -5,11 +5,11 @@ use crystal_machine::{Atom, Block, Op, Step, Wavefront};
 
 use super::Lowerer;
 use super::axes::{Extent, Positions};
-use super::interior::is_local;
+use super::interior::{Dependence, SPAN_TILE, has_span, is_local};
 use super::tasks::{Chunk, Division, Manner};
 
 /// The most rows of a strip that is not systolic. The later threads wait for this many rows of one tile to start.
-const STRIP_ROWS: usize = 8 * BAND_ROWS;
+const STRIP_ROWS: usize = 16 * BAND_ROWS;
 
 /// Enough to cover the time from one cell's store to the next one's, for a body of up to `MOST_BAND_STEPS`.
 const BAND_ROWS: usize = 4;
@@ -21,17 +21,19 @@ const TILES_PER_THREAD: usize = 4;
 impl<'a> Lowerer<'a> {
     pub(super) fn wavefront(&mut self, step: &'a Step, wavefront: &'a Wavefront) {
         let extents = [self.extent(&wavefront.rows), self.extent(&wavefront.columns)];
+        let ports = self.ports_of([&wavefront.body]);
+        let is_tiled = self.may_fork(step, &ports) || has_span(&wavefront.body) && self.may_divide(step, &ports);
         match &wavefront.systolic {
-            Some(systolic) if !self.options.traced && !self.facts.is_serial(step) => {
+            Some(systolic) if self.may_divide(step, &ports) => {
                 self.systolic(step, wavefront, systolic, extents);
             }
-            _ if self.may_fork(step, &self.ports_of([&wavefront.body])) && !self.overwrites_rows(wavefront) => {
-                self.tiles(step, wavefront, extents);
-            }
-            _ => {
-                let [rows, columns] = extents.map(|extent| (self.code.value(0), extent.count));
-                self.tile(wavefront, &extents, rows, columns);
-            }
+            _ if is_tiled && !self.overwrites_rows(wavefront) => self.tiles(step, wavefront, extents),
+            _ => self.tile(
+                wavefront,
+                &extents,
+                extents.map(|extent| (self.code.value(0), extent.count)),
+                Dependence::InOrder,
+            ),
         }
     }
 
@@ -47,13 +49,19 @@ impl<'a> Lowerer<'a> {
         found
     }
 
-    fn tile(&mut self, wavefront: &'a Wavefront, extents: &[Extent], rows: Positions, columns: Positions) {
+    fn tile(
+        &mut self,
+        wavefront: &'a Wavefront,
+        extents: &[Extent],
+        [rows, columns]: [Positions; 2],
+        dependence: Dependence,
+    ) {
         if self.is_simple(&wavefront.body) && !self.overwrites_rows(wavefront) {
             return self.bands(wavefront, extents, rows, columns);
         }
         self.around(rows, &wavefront.body, Order::Sequential, |this, row| {
             this.arrive(&wavefront.rows, &extents[0], row);
-            this.along(&wavefront.columns, &extents[1], columns, &wavefront.body, Order::Sequential);
+            this.along(&wavefront.columns, &extents[1], columns, &wavefront.body, dependence);
         });
     }
 
@@ -79,7 +87,9 @@ impl<'a> Lowerer<'a> {
                 let (mut low, mut high, mut settlements) = (start, end, Vec::new());
                 for lag in 0..BAND_ROWS {
                     this.arrive(&wavefront.rows, &extents[0], code.add(first, lag));
-                    let interior = this.interior(whole, &columns, body, false).expect("a simple body has an interior");
+                    let interior = this
+                        .interior(whole, &columns, body, Dependence::InOrder)
+                        .expect("a simple body has an interior");
                     low = code.max(low, code.add(interior.positions.0, lag));
                     high = code.min(high, code.add(interior.positions.1, lag));
                     settlements.push(interior.settled);
@@ -116,7 +126,11 @@ impl<'a> Lowerer<'a> {
         let height = code.min(code.div_ceil(extents[0].count, 2 * threads), STRIP_ROWS);
         let height = code.max(code.select(is_small, extents[0].count, height), 1);
         let tiles = self.parts(self.times(row_work, height), TILES_PER_THREAD * threads);
-        let width = code.max(code.div_ceil(extents[1].count, tiles), 1);
+        let mut width = code.max(code.div_ceil(extents[1].count, tiles), 1);
+        let dependence = if has_span(&wavefront.body) { Dependence::InTile } else { Dependence::InOrder };
+        if dependence == Dependence::InTile {
+            width = code.min(width, SPAN_TILE);
+        }
 
         let (strips, ports) = (Division { count: extents[0].count, size: height }, self.ports_of([&wavefront.body]));
         let words = [vec![width], Extent::words(&extents)].concat();
@@ -126,7 +140,7 @@ impl<'a> Lowerer<'a> {
             this.around((code.value(0), tiles.chunks(code)), &wavefront.body, Order::Sequential, |this, tile| {
                 let done = code.add(tile, 1);
                 this.in_turn(&strip, done, done, |this| {
-                    this.tile(wavefront, &extents, strip.positions, tiles.positions(code, tile));
+                    this.tile(wavefront, &extents, [strip.positions, tiles.positions(code, tile)], dependence);
                 });
             });
         });
