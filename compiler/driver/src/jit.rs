@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crystal_codegen::{self as codegen, Stop};
 use crystal_core::{self as core, Fault};
-use crystal_machine as machine;
+use crystal_machine::{self as machine, Collector, Op, Step};
 use crystal_mapping::{Lessons, Mapping, Rung, Target, map};
 use crystal_translate::translate;
 use crystal_value::Value;
@@ -122,7 +122,7 @@ impl<'a> Attempt<'a> {
         verify(&program, "translation")?;
         let (program, mut mappings) = map(program, &self.lessons, self.target());
         verify(&program, "mapping")?;
-        mappings.extend(self.dissolved(&mappings));
+        mappings.extend(self.dissolved(&program, &mappings));
         mappings.sort_by_key(|mapping| mapping.key);
         Ok((program, mappings))
     }
@@ -136,14 +136,23 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// The systems that the translation left no trace of.
-    fn dissolved(&self, mapped: &[Mapping]) -> Vec<Mapping> {
+    /// The systems that the translation left no slot for.
+    fn dissolved(&self, program: &machine::Program, mapped: &[Mapping]) -> Vec<Mapping> {
         let systems = (0..).map(core::SystemId).zip(&self.core.systems);
         let unmapped = systems.filter(|(key, _)| mapped.binary_search_by_key(key, |mapping| mapping.key).is_err());
+        let is_solved_whole = |key| {
+            let solves =
+                |step: &Step| matches!(step.op, Op::Collect { collector: Collector::Sweep(own), .. } if own == key);
+            program.procs.iter().any(|proc| proc.body.any(solves))
+        };
         let describe = |(key, system): (_, &core::System)| Mapping {
             key,
             equations: system.equations.iter().map(|&equation| self.core[equation].name.clone()).collect(),
-            rung: if system.recursive { Rung::Iteration } else { Rung::Fused },
+            rung: match system.recursive {
+                true if is_solved_whole(key) => Rung::Relation,
+                true => Rung::Iteration,
+                false => Rung::Fused,
+            },
             details: Vec::new(),
         };
         unmapped.map(describe).collect()

@@ -31,6 +31,8 @@ pub enum Rung {
     Wavefront,
     /// Nested loops, of which no single one orders all the elements.
     SpaceTime,
+    /// A monotone equation of bools, solved whole on rows of bits.
+    Relation,
     /// Element by element, with rounds for the cycles that turn up.
     Demand,
 }
@@ -44,6 +46,7 @@ impl Display for Rung {
             Rung::LoopIndex => "loop index",
             Rung::Wavefront => "wavefront",
             Rung::SpaceTime => "space-time",
+            Rung::Relation => "relation",
             Rung::Demand => "demand",
         })
     }

@@ -162,7 +162,7 @@ impl Scheduler<'_> {
         if let [rows, columns] = &valid[..]
             && equations.iter().all(|&equation| free[equation].len() == 2)
             && !level(&columns)
-            && let turned = top && !(self.folds)(rows) && (self.folds)(columns)
+            && let turned = (top && !(self.folds)(rows) && (self.folds)(columns))
             && let (rows, columns) = if turned { (columns, rows) } else { (rows, columns) }
             // Tiles that are not systolic need the whole table, where plain loops may need only a few rows.
             && (!top || (self.systolic)(rows, columns) || !(self.folds)(rows) || rows.reach(terms, dependences).is_none())
