@@ -2,6 +2,8 @@
 //!
 //! An operation may *fail*. Control then goes to the handler of the innermost enclosing [`Op::Try`], or else the
 //! function returns and the call of it fails in turn. The IR does not know why: handlers tell the runtime.
+//!
+//! Only the vectoriser writes vectors, and only in the *kernels* that it adds: see [`Op::Launch`].
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(pub u32);
@@ -15,6 +17,15 @@ pub enum Ty {
     Bool,
     Int,
     Float,
+    /// This many lanes, which fill one register. A *mask* is a vector of ints, with -1 for true and 0 for false.
+    Vector(Lane, u8),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lane {
+    I32,
+    I64,
+    F64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -105,6 +116,54 @@ pub enum Op {
     CallExternal(External, Vec<Value>),
     /// The native stack pointer, for the check that lets the stack grow.
     StackPointer,
+
+    /// Calls a kernel, which is an entry with one parameter, and gives whether it failed.
+    ///
+    /// A kernel has no calls, handlers or `Checked`, and its scalars are ints and bools that are never divided. On
+    /// vectors, `Unary`, `Binary`, `Compare` and `Select` work lane by lane, with masks for bools. They leave out
+    /// conversions, bit counts, shifts and the division of ints, and compare ints only by `Equal` and `Less`.
+    Launch(FunctionId, Value),
+    Vector(VectorOp),
+    /// Loads one lane into all.
+    Broadcast(Address),
+    /// Loads consecutive cells, or gathers them if the index is a vector. Lanes that are masked off are 0.
+    LoadVector(Access),
+    /// Stores consecutive cells.
+    StoreVector(Access, Value),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum VectorOp {
+    /// These bits in every lane.
+    Constant(i64),
+    /// The number of each lane.
+    Ramp,
+    /// An int in every lane.
+    Splat(Value),
+    /// Half 0 or half 1 of the 32-bit lanes, with their signs extended.
+    Widen(Value, u8),
+    /// The low 32 bits of the lanes of one vector, and then of another.
+    Narrow(Value, Value),
+    /// Lane `i` takes lane `i xor` this.
+    Exchange(Value, u8),
+    Shift(Binary, Value, u8),
+    /// The product of 64-bit lanes that fit in 32 bits.
+    ShortMultiply(Value, Value),
+    /// Of 64-bit lanes.
+    ToFloat(Value),
+    /// The same bits in other lanes.
+    Reinterpret(Value),
+    /// The bool that tells whether any int is negative.
+    Any(Value),
+}
+
+/// A cell in a vector has the lane that [`Cell::lane`] gives, and so have a mask and a vector of indices, as ints.
+/// Bools are 0 or 1 here, and are neither masked nor gathered.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub address: Address,
+    pub cell: Cell,
+    pub mask: Option<Value>,
 }
 
 /// Runs `index` from `start` up to but not including `end`. The `state` starts as `initial`, the body gives the next
@@ -211,4 +270,43 @@ pub enum Comparison {
     LessEqual,
     Greater,
     GreaterEqual,
+}
+
+impl Lane {
+    pub fn bytes(self) -> u32 {
+        if self == Lane::I32 { 4 } else { 8 }
+    }
+
+    /// The lane of the mask that chooses between such lanes.
+    pub fn mask(self) -> Lane {
+        if self == Lane::F64 { Lane::I64 } else { self }
+    }
+}
+
+impl Ty {
+    pub fn lane(self) -> Option<Lane> {
+        if let Ty::Vector(lane, _) = self { Some(lane) } else { None }
+    }
+}
+
+impl Cell {
+    pub fn ty(self) -> Ty {
+        match self {
+            Cell::Bool => Ty::Bool,
+            Cell::Narrow { .. } | Cell::Int => Ty::Int,
+            Cell::Float => Ty::Float,
+        }
+    }
+
+    pub fn lane(self) -> Lane {
+        match self {
+            Cell::Bool | Cell::Narrow { .. } => Lane::I32,
+            Cell::Int => Lane::I64,
+            Cell::Float => Lane::F64,
+        }
+    }
+
+    pub fn bytes(self) -> u32 {
+        if self == Cell::Bool { 1 } else { self.lane().bytes() }
+    }
 }

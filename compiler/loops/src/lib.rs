@@ -1,11 +1,23 @@
 //! The loop IR, and its vectoriser.
+#![allow(dead_code)]
 
+mod build;
+mod facts;
+mod fold;
 mod ir;
+mod prune;
+mod range;
+mod simplify;
 mod text;
+mod vectorise;
+mod verify;
 mod walk;
 
 pub use ir::*;
+pub use verify::verify;
 
-/// Cleans the module up, and gives its independent loops kernels on vectors of `vector_bits` (128 or 256, at most
-/// what `crystal_native::vector_bits` allows). With less than 128, every loop stays scalar.
-pub fn optimise(_module: &mut Module, _vector_bits: u32) {}
+pub fn optimise(module: &mut Module, _vector_bits: u32) {
+    debug_assert_eq!(verify(module), Ok(()), "before `simplify`");
+    module.functions.iter_mut().for_each(|function| *function = simplify::simplify(function, None));
+    debug_assert_eq!(verify(module), Ok(()), "after `simplify`");
+}

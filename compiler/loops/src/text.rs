@@ -26,7 +26,7 @@ struct Printer<'a, 'f> {
 
 impl Printer<'_, '_> {
     fn typed(&self, values: &[Value]) -> String {
-        list(values.iter().map(|&value| format!("{value}: {}", word(self.function.type_of(value)))))
+        list(values.iter().map(|&value| format!("{value}: {}", self.function.type_of(value))))
     }
 
     fn new_line(&mut self) -> fmt::Result {
@@ -120,6 +120,11 @@ impl Printer<'_, '_> {
             Op::Call(function, args) => write!(f, "call {function}({})", list(args)),
             Op::CallExternal(external, args) => write!(f, "call {}({})", external.name, list(args)),
             Op::StackPointer => write!(f, "stack_pointer"),
+            Op::Launch(kernel, arguments) => write!(f, "launch {kernel}({arguments})"),
+            Op::Vector(op) => write!(f, "{op}"),
+            Op::Broadcast(address) => write!(f, "broadcast {address}"),
+            Op::LoadVector(access) => write!(f, "load {access}"),
+            Op::StoreVector(access, value) => write!(f, "store {access}, {value}"),
         }
     }
 }
@@ -171,5 +176,39 @@ impl Display for Address {
             write!(f, " {} {}", if self.offset < 0 { '-' } else { '+' }, self.offset.unsigned_abs())?;
         }
         write!(f, "]")
+    }
+}
+
+impl Display for Ty {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Ty::Vector(lane, count) => write!(f, "{}x{count}", word(lane)),
+            ty => write!(f, "{}", word(ty)),
+        }
+    }
+}
+
+impl Display for Access {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "{} {}", self.cell, self.address)?;
+        self.mask.map_or(Ok(()), |mask| write!(f, " where {mask}"))
+    }
+}
+
+impl Display for VectorOp {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            VectorOp::Constant(bits) => write!(f, "{bits:#x}"),
+            VectorOp::Ramp => write!(f, "ramp"),
+            VectorOp::Splat(value) => write!(f, "splat {value}"),
+            VectorOp::Widen(value, half) => write!(f, "widen {value}, {half}"),
+            VectorOp::Narrow(low, high) => write!(f, "narrow {low}, {high}"),
+            VectorOp::Exchange(value, distance) => write!(f, "exchange {value}, {distance}"),
+            VectorOp::Shift(op, value, count) => write!(f, "{} {value}, {count}", word(op)),
+            VectorOp::ShortMultiply(left, right) => write!(f, "short_multiply {left}, {right}"),
+            VectorOp::ToFloat(value) => write!(f, "to_float {value}"),
+            VectorOp::Reinterpret(value) => write!(f, "reinterpret {value}"),
+            VectorOp::Any(value) => write!(f, "any {value}"),
+        }
     }
 }

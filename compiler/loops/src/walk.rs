@@ -17,9 +17,29 @@ macro_rules! operands {
                 let For { start, end, initial, .. } = $($reference)+ **each;
                 [start, end].into_iter().chain(initial).for_each($visit)
             }
-            Op::Load(Address { base, index, .. }, _) | Op::LoadAcquire(Address { base, index, .. }) => {
-                [base].into_iter().chain(index).for_each($visit)
+            Op::Load(Address { base, index, .. }, _)
+            | Op::LoadAcquire(Address { base, index, .. })
+            | Op::Broadcast(Address { base, index, .. }) => [base].into_iter().chain(index).for_each($visit),
+            Op::LoadVector(Access { address: Address { base, index, .. }, mask, .. }) => {
+                [base].into_iter().chain(index).chain(mask).for_each($visit)
             }
+            Op::StoreVector(Access { address: Address { base, index, .. }, mask, .. }, value) => {
+                [base, value].into_iter().chain(index).chain(mask).for_each($visit)
+            }
+            Op::Launch(_, value) => $visit(value),
+            Op::Vector(op) => match op {
+                VectorOp::Constant(_) | VectorOp::Ramp => {}
+                VectorOp::Narrow(left, right) | VectorOp::ShortMultiply(left, right) => {
+                    [left, right].into_iter().for_each($visit)
+                }
+                VectorOp::Splat(value)
+                | VectorOp::Widen(value, _)
+                | VectorOp::Exchange(value, _)
+                | VectorOp::Shift(_, value, _)
+                | VectorOp::ToFloat(value)
+                | VectorOp::Reinterpret(value)
+                | VectorOp::Any(value) => $visit(value),
+            },
             Op::Store(Address { base, index, .. }, _, value) => [base, value].into_iter().chain(index).for_each($visit),
             Op::While { initial: values, .. } | Op::Call(_, values) | Op::CallExternal(_, values) => {
                 values.into_iter().for_each($visit)
@@ -61,6 +81,20 @@ impl Op {
     pub fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
         blocks!(self, &mut)
     }
+
+    /// Whether it may fail, leaving its blocks aside.
+    pub fn can_fail(&self) -> bool {
+        matches!(self, Op::Checked { .. } | Op::Check { .. } | Op::Fail | Op::Call(..))
+    }
+
+    /// Whether a load after it may differ from one before it, leaving its blocks aside.
+    pub fn changes_memory(&self) -> bool {
+        match self {
+            Op::Store(..) | Op::StoreVector(..) | Op::LoadAcquire(_) | Op::Call(..) | Op::Launch(..) => true,
+            Op::CallExternal(external, _) => !external.pure,
+            _ => false,
+        }
+    }
 }
 
 impl Block {
@@ -70,6 +104,15 @@ impl Block {
             visit(inst);
             inst.op.blocks().for_each(|block| block.walk(visit));
         }
+    }
+
+    /// Whether any operation passes the test, at any depth but outside handlers.
+    pub fn any(&self, test: impl Fn(&Op) -> bool + Copy) -> bool {
+        self.insts.iter().any(|Inst { op, .. }| match op {
+            Op::Check { .. } | Op::Checked { .. } => test(op),
+            Op::Try { body, .. } => test(op) || body.any(test),
+            _ => test(op) || op.blocks().any(|block| block.any(test)),
+        })
     }
 
     /// The number of instructions, at any depth.
@@ -83,5 +126,13 @@ impl Block {
 impl Function {
     pub fn type_of(&self, value: Value) -> Ty {
         self.types[value.0 as usize]
+    }
+
+    /// The width of its vectors, if it is a kernel.
+    pub fn vector_bits(&self) -> Option<u32> {
+        self.types.iter().find_map(|ty| match ty {
+            Ty::Vector(lane, count) => Some(8 * lane.bytes() * u32::from(*count)),
+            _ => None,
+        })
     }
 }

@@ -48,6 +48,7 @@ fn machine_type(ty: Ty) -> clif::Type {
         Ty::Bool => I8,
         Ty::Int => I64,
         Ty::Float => F64,
+        Ty::Vector(..) => todo!(),
     }
 }
 
@@ -191,6 +192,7 @@ impl Translator<'_> {
             Op::Call(function, ref args) => return self.call(results, function, args),
             Op::CallExternal(external, ref args) => return self.call_external(results, external, args),
             Op::StackPointer => self.builder.ins().get_stack_pointer(I64),
+            _ => todo!(),
         };
         self.set_all(results, &[value]);
     }
