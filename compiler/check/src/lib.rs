@@ -14,6 +14,7 @@ mod specialise;
 mod suggest;
 mod systems;
 mod types;
+mod verify;
 
 use crystal_core::Program;
 use crystal_source::{Diagnostic, FileId, Sources};
@@ -66,7 +67,9 @@ pub fn check(sources: &Sources, modules: &Modules, request: &Request) -> Result<
     if !missing.is_empty() {
         return Err(Blame::CommandLine.for_all(missing));
     }
-    Ok(systems::classify(draft))
+    let program = systems::classify(draft);
+    debug_assert_eq!(verify::verify(&program), Ok(()));
+    Ok(program)
 }
 
 fn draft<'a>(modules: &'a Modules, command: &Command<'a>) -> Result<Draft, Vec<Diagnostic>> {

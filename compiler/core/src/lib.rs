@@ -3,6 +3,7 @@
 mod fault;
 mod ir;
 mod prim;
+mod text;
 
 pub use fault::{Cause, CycleProblem, Fault, Limit, Member, Place, Trace};
 pub use ir::*;
