@@ -135,7 +135,7 @@ impl Bound {
 /// The key and the text of each comment that is meant for the runner.
 fn directives(source: &str) -> impl Iterator<Item = (&str, &str)> {
     const KEYS: [&str; 9] = ["args", "expect", "prints", "fails", "error", "mentions", "skip", "emit", "stats"];
-    let comments = source.lines().filter_map(|line| line.strip_prefix("! ")?.split_once(':'));
+    let comments = source.split(['\n', '\r']).filter_map(|line| line.strip_prefix("! ")?.split_once(':'));
     comments
         .filter(|(key, _)| KEYS.contains(&key.split(' ').next().unwrap_or(key)))
         .map(|(key, text)| (key, text.strip_prefix(' ').unwrap_or(text)))

@@ -47,6 +47,9 @@ fn run(arguments: &Run, started: Instant, log: &mut Log) -> Result<(), Error> {
     let (results, reports) = (Results::new(arguments)?, Reports::new(arguments)?);
     let run = || crystal_driver::run(&arguments.job(), arguments.engine, &arguments.options(), log);
     let values = timeout::within(arguments.timeout, run)?;
+    if values.is_empty() {
+        log.notes.push("the program has no results; mark one with `output`".into());
+    }
 
     let writing = Instant::now();
     results.deliver(&values)?;

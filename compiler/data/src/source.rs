@@ -45,6 +45,9 @@ impl Source {
         let name = if self.is_standard_input() { "standard input" } else { &self.path };
         let mut notes = Vec::new();
         let value = self.read(ty, &mut notes).map_err(|error| error.at(name))?;
+        if value.view().size() == Some(0) {
+            notes.push("it holds no values".into());
+        }
         Ok(Loaded { value, notes: notes.iter().map(|note| format!("{name}: {note}")).collect() })
     }
 

@@ -34,8 +34,7 @@ pub fn read(
         None => skip_preamble(&mut rows, ty, format)?,
     };
     // Comments and a header of several columns speak for themselves. Anything else might have been meant as data.
-    let has_header =
-        column.is_some() || preamble.last().is_some_and(|row| row.cells.len() > 1 && fits_under(row, &rows));
+    let has_header = column.is_some() || preamble.last().is_some_and(|row| heads(row, &rows));
     if let [first, rest @ ..] = &preamble[..preamble.len() - usize::from(has_header)] {
         notes.push(match rest.last() {
             Some(last) => format!("lines {} to {} are taken as a title", first.line, last.line),
@@ -98,7 +97,11 @@ fn skip_preamble<'a>(rows: &mut Vec<Row<'a>>, ty: Option<&Type>, format: Format)
             format == Format::Txt && wants_number(0) && is_word(0) && filled().filter(|&i| is_word(i)).count() > 1;
         is_header || is_title || is_sentence
     };
-    let prose = rows.iter().take_while(|row| is_prose(row)).count();
+    let mut prose = rows.iter().take_while(|row| is_prose(row)).count();
+    // Where some columns hold text, a row of data with a missing number looks like prose. So nothing below a header is.
+    if !(0..last.cells.len()).all(wants_number) {
+        prose = rows[..prose].iter().position(|row| heads(row, &[last])).map_or(prose, |header| header + 1);
+    }
     let is_bare_header = format != Format::Txt && rows.len() == 1 && last.cells.len() > 1;
     if prose == rows.len() && !is_bare_header {
         return Ok(Vec::new());
@@ -137,6 +140,11 @@ fn rank(ty: &Type) -> usize {
         Type::Record(fields) => 1 + fields.iter().map(rank).max().unwrap_or(0),
         _ => 0,
     }
+}
+
+/// Whether the row names several columns of these rows.
+fn heads(row: &Row, rows: &[Row]) -> bool {
+    (1..row.cells.len()).any(|i| !row.text(i).is_empty()) && fits_under(row, rows)
 }
 
 fn fits_under(header: &Row, rows: &[Row]) -> bool {

@@ -128,7 +128,7 @@ impl Solver<'_> {
         };
         if let Some(index) = index {
             self.table.borrow_mut().merge_down_to(index);
-            return self.read_member(index);
+            return self.read_member(index, span);
         }
 
         let index = self.open(element, span)?;
@@ -137,7 +137,7 @@ impl Solver<'_> {
             self.run_rounds(index)?;
         }
         if self.top().first < index {
-            return self.read_member(index);
+            return self.read_member(index, span);
         }
         let value = self.table.borrow().open[index].current.clone();
         self.table.borrow_mut().close();
@@ -164,7 +164,7 @@ impl Solver<'_> {
         {
             let cause = Cause::OutsideDomain { equation: self.interpreter.program[def].name.clone() };
             let values = export_arguments(self.interpreter.program, def, &arguments);
-            return Err(Stop::undefined(cause, self.table.borrow().open[index].span, values));
+            return Err(Stop::undefined(cause, domain.span, values).within(self.first_read_of(index)));
         }
         let value = self.eval_at(index, &self.interpreter.program[def].body)?;
         let mut table = self.table.borrow_mut();
@@ -176,12 +176,11 @@ impl Solver<'_> {
     fn eval_at(&self, index: usize, expr: &Expr) -> Outcome {
         let (def, arguments) = self.element(index);
         let env = self.scope.bind_all(&self.interpreter.program[def].params, &arguments);
-        let step = || Step::Call(def, arguments.to_vec(), self.table.borrow().open[index].span);
-        self.interpreter.eval(expr, &env).map_err(|stop| stop.within(step()))
+        self.interpreter.eval(expr, &env).map_err(|stop| stop.within(self.first_read_of(index)))
     }
 
     /// What a member of the top component answers to the others.
-    fn read_member(&self, index: usize) -> Outcome {
+    fn read_member(&self, index: usize, span: Span) -> Outcome {
         if let Some(start) = self.start(index) {
             return self.previous(index, start);
         }
@@ -192,7 +191,8 @@ impl Solver<'_> {
         let first = self.top().first;
         let mut since_a_start = table.path.iter().rev().take_while(|&&on| on >= first && self.start(on).is_none());
         if let Some(depth) = since_a_start.position(|&on| on == index) {
-            return Err(self.cycle(CycleProblem::NoStart, &table.path[table.path.len() - 1 - depth..]));
+            let stop = self.cycle(CycleProblem::NoStart, &table.path[table.path.len() - 1 - depth..]);
+            return Err(stop.within(self.read_of(index, span)));
         }
         drop(table);
         self.compute(index)
@@ -242,7 +242,9 @@ impl Solver<'_> {
             let limit = self.interpreter.max_rounds.unwrap_or(DEFAULT_MAX_ROUNDS.max(size as u64));
             if after == saved || rounds >= limit {
                 let problem = if after == saved { CycleProblem::Repeats } else { CycleProblem::TooManyRounds(limit) };
-                return Err(self.cycle(problem, &Vec::from_iter(first..first + size)));
+                return Err(self
+                    .cycle(problem, &Vec::from_iter(first..first + size))
+                    .within(self.first_read_of(first)));
             }
             if rounds.is_power_of_two() {
                 saved = after;
@@ -286,6 +288,15 @@ impl Solver<'_> {
         };
         let members = indices.iter().take(Member::SHOWN).map(describe).collect();
         Stop::new(Fault::Cycle { problem, members, size: indices.len(), trace: Trace::default() })
+    }
+
+    fn read_of(&self, index: usize, span: Span) -> Step {
+        let (def, arguments) = self.element(index);
+        Step::Call(def, arguments.to_vec(), span)
+    }
+
+    fn first_read_of(&self, index: usize) -> Step {
+        self.read_of(index, self.table.borrow().open[index].span)
     }
 
     fn element(&self, index: usize) -> Element {

@@ -9,7 +9,11 @@ use crate::Prim;
 impl Fault {
     pub fn diagnostic(&self, sources: &Sources) -> Diagnostic {
         let (diagnostic, trace) = match self {
-            Fault::Undefined { cause, span, values, trace } => (undefined(cause, *span, values, sources), trace),
+            Fault::Undefined { cause, span, values, trace } => {
+                // The mistake lies in the read, and not in the domain that refuses it.
+                let span = trace.innermost().filter(|_| matches!(cause, Cause::OutsideDomain { .. })).unwrap_or(*span);
+                (undefined(cause, span, values, sources), trace)
+            }
             Fault::Cycle { problem, members, size, trace } => (cycle(*problem, members, *size), trace),
             Fault::Limit { limit, trace } => (exhausted(*limit, trace), trace),
             Fault::Internal(what) => {
@@ -23,6 +27,10 @@ impl Fault {
 }
 
 impl Trace {
+    fn innermost(&self) -> Option<Span> {
+        self.steps.first().map(|(Place::Call { span, .. } | Place::Indices { span, .. }, _)| *span)
+    }
+
     fn lines(&self, sources: &Sources) -> Vec<String> {
         let line = |(place, values): &(Place, Vec<Value>)| match place {
             Place::Call { name, span } => format!("in {}, needed at {}", element(name, values), locate(*span, sources)),
@@ -156,10 +164,8 @@ fn exhausted(limit: Limit, trace: &Trace) -> Diagnostic {
         Limit::Stack => Diagnostic::new("the recursion is too deep for the memory there is")
             .help("check that every call leads towards a base case"),
     };
-    match trace.steps.first() {
-        Some((Place::Call { span, .. } | Place::Indices { span, .. }, _)) => {
-            diagnostic.at(*span, "while evaluating this")
-        }
+    match trace.innermost() {
+        Some(span) => diagnostic.at(span, "while evaluating this"),
         None => diagnostic,
     }
 }

@@ -20,7 +20,8 @@ fn reads_back(formats: &[&str], value: Value) {
         let path = format!("{}/a.{format}", folder.path().display());
         Destination::new(&path).unwrap().stage(&value).unwrap().commit().unwrap();
         let loaded = Source::new(&path).load(Some(value.ty())).unwrap();
-        assert_eq!((format!("{:?}", loaded.value), loaded.notes), (format!("{value:?}"), vec![]), "as .{format}");
+        assert_eq!(format!("{:?}", loaded.value), format!("{value:?}"), "as .{format}");
+        assert!(loaded.notes.iter().all(|note| note.ends_with("no values")), "{:?}", loaded.notes);
     }
 }
 

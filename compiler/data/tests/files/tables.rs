@@ -106,3 +106,17 @@ fn lines_that_might_be_data_are_reported() {
     assert!(notes("#3,4\n5,6\n").contains("line 1 is taken as a comment"));
     assert_eq!(notes("# a comment\na,b\n1,2\n"), "");
 }
+
+#[test]
+fn a_first_row_that_lacks_its_number_is_no_header() {
+    for declared in ["[[text, int]]", ""] {
+        refuses("a.csv", "name,n\ntent,\nrope,4\n", declared, "line 2, column 2: the cell is empty");
+    }
+    refuses("a.csv", "name,n\ntent,about 3\nrope,4\n", "[[text, int]]", "line 2, column 2");
+    assert!(load("a.csv", "tent,\nrope,4\n", "[[text, int]]").unwrap().notes[0].contains("line 1 is taken as a title"));
+}
+
+#[test]
+fn an_empty_table_is_reported() {
+    assert!(load("a.csv", "a,b\n", "[[int]]").unwrap().notes[0].ends_with("it holds no values"));
+}
