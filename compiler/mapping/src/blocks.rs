@@ -1,7 +1,7 @@
 //! What every tiling does: take the steps in blocks, and run a part of one step.
 
 use crystal_core::Prim;
-use crystal_machine::{Atom, Axis, Builder, Op};
+use crystal_machine::{Atom, Axis, Builder, Kind, Op, Program};
 
 use crate::arithmetic::{Arithmetic, between, in_turn, iterate};
 use crate::pivots::{self, Pivot};
@@ -18,9 +18,23 @@ pub enum Tiling {
 }
 
 /// A table that is kept whole goes through memory once whatever the order, so only a window is tiled.
-pub fn tiling(terms: &Terms, plan: &Plan, visible: &Visible) -> Option<Tiling> {
-    let Storage::Window { .. } = plan.storage else { return None };
+pub fn tiling(program: &Program, terms: &mut Terms, plan: &Plan, visible: &Visible) -> Option<Tiling> {
+    if !matches!(plan.storage, Storage::Window { .. }) || follows_another(program, terms, plan) {
+        return None;
+    }
     time_tiles::slopes(terms, plan, visible).map(Tiling::Time).or_else(|| pivots::find(terms, plan).map(Tiling::Pivots))
+}
+
+/// Whether each step reads its own step of another recurrence, which tiles would force to keep them all.
+fn follows_another(program: &Program, terms: &mut Terms, plan: &Plan) -> bool {
+    plan.system.equations.iter().zip(plan.domains.iter().zip(&plan.axes)).any(|(equation, (domain, axes))| {
+        program[equation.element].body.any(|step| {
+            let Op::Read { slot, index, .. } = &step.op else { return false };
+            let in_time = |&atom: &Atom| terms.affine_of(atom).coefficient(domain.indices[axes[0].index]) != 0;
+            let is_recurrence = matches!(program[*slot].kind, Kind::System(system) if program[system].recursive);
+            *slot != plan.slot && is_recurrence && index.len() > 1 && index.iter().any(in_time)
+        })
+    })
 }
 
 /// An axis of the tables, whose positions count from `low` and begin again after `length`.

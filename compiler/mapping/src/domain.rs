@@ -73,15 +73,20 @@ impl Domain {
 
     /// Whether the facts show that an index satisfies one of the constraints.
     pub fn admits(&self, terms: &Terms, facts: &Facts, constraint: &Affine, index: &[Affine]) -> bool {
-        let mut form = Affine::constant(constraint.constant);
-        for &(term, factor) in &constraint.parts {
+        self.at(terms, constraint, index).is_some_and(|form| facts.proves(terms, &form))
+    }
+
+    /// A form over the indices, at other values of them.
+    fn at(&self, terms: &Terms, form: &Affine, index: &[Affine]) -> Option<Affine> {
+        let mut value = Affine::constant(form.constant);
+        for &(term, factor) in &form.parts {
             match self.indices.iter().position(|&own| own == term) {
-                Some(at) => form = form.plus_times(&index[at], factor),
-                None if terms.regs(term).iter().any(|reg| self.params.contains(reg)) => return false,
-                None => form = form.plus_times(&term.into(), factor),
+                Some(at) => value = value.plus_times(&index[at], factor),
+                None if terms.regs(term).iter().any(|reg| self.params.contains(reg)) => return None,
+                None => value = value.plus_times(&term.into(), factor),
             }
         }
-        form.is_modest() && facts.proves(terms, &form)
+        Some(value).filter(Affine::is_modest)
     }
 
     pub fn bindings(&self, index: &[Atom]) -> Bindings {
@@ -189,11 +194,40 @@ impl Hull<'_> {
                 open.push(side);
             }
         }
+        if self.inferred {
+            self.stop_at_diagonals();
+            // One index may be bounded only once another is.
+            for _ in directions {
+                open.retain(|side| self.stop_at_guards(side).is_none());
+            }
+        }
         for side in open {
-            let guarded = self.inferred && self.stop_at_guards(side).is_some();
-            let coned = time.and_then(|time| self.cone(side, time)).is_some();
-            if self.inferred && !guarded && !coned {
+            if time.and_then(|time| self.cone(side, time)).is_none() && self.inferred {
                 self.hope(side);
+            }
+        }
+    }
+
+    /// Guesses that the indices stay on the side of a guard such as `i = j` from which the recursion moves towards it.
+    fn stop_at_diagonals(&mut self) {
+        for (equation, domain) in self.domains.iter_mut().enumerate() {
+            let own = || self.dependences.iter().filter(|read| read.reader == equation && read.source == equation);
+            for gap in own().flat_map(|read| &read.facts.differs) {
+                let (indices, others): (Vec<_>, Vec<_>) = gap.terms().partition(|term| domain.indices.contains(term));
+                let shrinks = |gap: &Affine| {
+                    let shrinks_in = |read: &Dependence| {
+                        let later = domain.at(self.terms, gap, &read.index);
+                        later.is_some_and(|later| read.facts.proves(self.terms, &(gap - &later)))
+                    };
+                    own().all(shrinks_in)
+                };
+                if indices.len() > 1
+                    && others.into_iter().all(|term| self.demand.visible.has_term(self.terms, term))
+                    && let Some(side) = [gap.clone(), -gap].into_iter().find(shrinks)
+                    && !domain.hull.contains(&(side.clone(), Ground::Guards))
+                {
+                    domain.hull.push((side, Ground::Guards));
+                }
             }
         }
     }
@@ -230,9 +264,10 @@ impl Hull<'_> {
                 continue;
             }
             let own = &dependence.own[side.indices[&dependence.reader]];
-            let mut facts = dependence.facts.clone();
+            let mut facts =
+                dependence.facts.with(self.terms, self.domains[dependence.reader].all_constraints().cloned());
             // An index that has not met its guard yet is still on the near side of it.
-            for gap in &dependence.facts.differs {
+            for gap in &facts.differs {
                 let toward = own.terms().map(|index| gap.coefficient(index)).sum::<i128>().signum() * sign;
                 facts.holds.extend((toward != 0).then(|| gap.times(-toward) + -1));
             }

@@ -17,6 +17,9 @@ use crate::{Lessons, Target, calls, dependences, narrow, placement, resume};
 /// A systolic array keeps a diagonal for each step of its longest shift.
 const LONGEST_SHIFT: i128 = 4;
 
+/// A window may have this many steps more than the dependences need, before consumers take steps as they come.
+const SPARE_STEPS: i64 = 4;
+
 pub struct Plan {
     pub system: System,
     pub slot: Reg,
@@ -140,9 +143,12 @@ pub fn plan(
         let paces: Vec<_> = reads.iter().map(|read| storage::pace(program, terms, &uses.open, read, time)).collect();
         let orderly = !paces.contains(&Pace::Erratic);
         let pays = paces.contains(&Pace::Searching) || reach.is_some() && !paces.contains(&Pace::Copying);
-        if let (Some(reach), Some(kept), true) = (reach, last_steps(time), bounded) {
-            storage = Storage::Window { steps: (reach + 1).max(kept as i64), kept: kept as i64 };
-        } else if systolic.is_none()
+        let window = reach.zip(last_steps(time)).filter(|_| bounded).map(|(reach, kept)| (reach, kept as i64));
+        if let Some((reach, kept)) = window {
+            storage = Storage::Window { steps: (reach + 1).max(kept), kept };
+        }
+        if window.is_none_or(|(reach, kept)| ups.len() > 1 && kept > reach + SPARE_STEPS)
+            && systolic.is_none()
             && !time.down
             && (orderly && pays || !bounded && (orderly || !inferred))
             && resume::is_possible(program, &all_reads)
@@ -186,7 +192,7 @@ pub fn plan(
         tiling: None,
         target,
     };
-    Ok(Plan { tiling: blocks::tiling(terms, &plan, &visible), ..plan })
+    Ok(Plan { tiling: blocks::tiling(program, terms, &plan, &visible), ..plan })
 }
 
 /// The declared domains, unless something about the equations themselves rules a sweep out.

@@ -189,7 +189,7 @@ impl Words<'_> {
                 };
                 args.iter().filter_map(|&arg| operand(arg)).collect::<Vec<_>>().join(operator)
             }
-            Node::Scalar(_) | Node::Choose(..) => "…".into(),
+            Node::Scalar(_) | Node::Literal(_) | Node::Choose(..) => "…".into(),
         }
     }
 }

@@ -2,7 +2,7 @@
 //! even in different procedures, and a term can be computed again wherever those registers are visible.
 
 use crystal_core::{Cause, Comparison, Prim, Scalar};
-use crystal_machine::{Atom, Block, Builder, Interval, Kind, Op, ProcId, Program, Reg};
+use crystal_machine::{Atom, Block, Builder, Interval, Kind, LiteralId, Op, ProcId, Program, Reg};
 use crystal_value::Type;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -20,6 +20,7 @@ pub enum Node {
     Compute(Prim, Vec<Term>),
     /// Evaluates only the operand that it picks.
     Choose(Term, Term, Term),
+    Literal(LiteralId),
     Size(Term),
     /// One leaf of an element.
     Fetch(Term, Term, usize),
@@ -88,7 +89,14 @@ impl Terms {
                         Some(self.choice(*condition, then.results[leaf], otherwise.results[leaf]))
                     }
                     Op::Trace { body, .. } => Some(self.choice(true.into(), body.results[leaf], body.results[leaf])),
-                    Op::Size(tuple) => Some(Node::Size(self.of((*tuple).into()))),
+                    Op::Literal(literal) => Some(Node::Literal(*literal)),
+                    Op::Size(tuple) => {
+                        let tuple = self.of((*tuple).into());
+                        Some(match *self.node(tuple) {
+                            Node::Literal(literal) => Node::Scalar(Scalar::Int(program[literal].length as i64)),
+                            _ => Node::Size(tuple),
+                        })
+                    }
                     Op::Fetch { source, index, .. } => {
                         Some(Node::Fetch(self.of((*source).into()), self.of(*index), leaf))
                     }
@@ -173,7 +181,7 @@ impl Terms {
         if new {
             let (children, mut regs) = match self.node(term) {
                 Node::Opaque(reg) | Node::Force(reg, _) => (Vec::new(), vec![*reg]),
-                Node::Scalar(_) => (Vec::new(), Vec::new()),
+                Node::Scalar(_) | Node::Literal(_) => (Vec::new(), Vec::new()),
                 Node::Compute(_, args) => (args.clone(), Vec::new()),
                 Node::Choose(condition, then, otherwise) => (vec![*condition, *then, *otherwise], Vec::new()),
                 Node::Size(tuple) => (vec![*tuple], Vec::new()),
@@ -299,6 +307,10 @@ impl Terms {
                 let [then, otherwise] =
                     [then, otherwise].map(|arm| builder.block(|builder| vec![compute(arm, builder)]));
                 builder.branch(condition, then, otherwise)[0]
+            }
+            Node::Literal(literal) => {
+                let ty = Type::tuple(builder.program[literal].element.clone());
+                builder.leaf(Op::Literal(literal), ty).into()
             }
             Node::Size(source) => {
                 let source = tuple(source, builder);
