@@ -205,6 +205,13 @@ impl<'a> Survey<'_, 'a> {
                 return;
             }
             Op::Collect { .. } if self.dependence == Dependence::InTile => return self.begin_span(step),
+            Op::Fetch { source, index, .. }
+                if self.in_doubt && self.is_fixed((*source).into()) && self.is_fixed(*index) =>
+            {
+                let (code, size, index) = (self.code, self.lowerer.words(*source)[1], self.word(*index));
+                self.require(code.and(code.le(0, index), code.lt(index, size)));
+                return self.hoist(step);
+            }
             Op::Collect { body, .. } => self.block(body),
             Op::Forall { axis, body } if self.is_fixed(axis.low.value) && self.is_fixed(axis.high.value) => {
                 return self.check_ahead(axis, body);
