@@ -52,6 +52,7 @@ pub struct Def {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a program has few definitions, and they are never moved")]
 pub enum DefKind {
     /// Evaluated by substitution. It is `recursive` if it can call itself, through any other definitions.
     Function { recursive: bool },
