@@ -1,0 +1,1 @@
+"""Programs of other shapes than those of the first suite."""
