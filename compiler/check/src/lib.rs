@@ -112,6 +112,13 @@ fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// A type or a pattern, cut short if it is long.
+fn abridged(whole: &impl std::fmt::Display) -> String {
+    const LONGEST: usize = 100;
+    let text = whole.to_string();
+    if text.len() <= LONGEST { text } else { format!("{}…", &text[..text.floor_char_boundary(LONGEST)]) }
+}
+
 /// Runs a step of a recursion that is as deep as the program is long. The margin covers the recursions over one
 /// expression or type, whose depth has a limit.
 fn with_stack<T>(step: impl FnOnce() -> T) -> T {

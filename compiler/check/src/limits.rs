@@ -14,6 +14,8 @@ pub const MAX_NESTED_SPECIALISATIONS: u32 = 100;
 /// How many expressions all specialisations may hold, besides [`COPIES`] for each expression of the program.
 pub const MAX_EXPRESSIONS: usize = 1_000_000;
 pub const COPIES: usize = 8;
+/// How deeply expressions may nest, counted through the definitions that they use.
+pub const MAX_DEPTH: usize = 200_000;
 /// How often the type of a recursive result, or of a fold, may become deeper.
 pub const MAX_DEEPENINGS: u32 = 8;
 /// How many errors one run shows.

@@ -93,7 +93,7 @@ impl<'a> Definition<'a> {
 
     pub fn name(&self) -> String {
         match self.form {
-            Form::Written(written) => written.target.to_string(),
+            Form::Written(written) => crate::abridged(&written.target),
             Form::Lambda { .. } => "fn".into(),
             Form::Given { name, .. } => name.into(),
         }

@@ -56,6 +56,8 @@ struct State {
     inner: Option<ScopeId>,
     root: Option<DefinitionId>,
     domain: Domain,
+    /// For `A = B`, whether `B` is spelt as generators, once that has been asked.
+    names_a_domain: Option<bool>,
     read_as_value: Option<Span>,
 }
 
@@ -96,7 +98,14 @@ impl<'a> Resolver<'a> {
 
     fn add_definition(&mut self, form: Form<'a>, owner: Option<DefinitionId>, outer: ScopeId) -> DefinitionId {
         self.names.definitions.push(Definition { form, owner, locals: Vec::new(), indices: None });
-        self.states.push(State { outer, inner: None, root: self.root, domain: Domain::Unread, read_as_value: None });
+        self.states.push(State {
+            outer,
+            inner: None,
+            root: self.root,
+            domain: Domain::Unread,
+            names_a_domain: None,
+            read_as_value: None,
+        });
         DefinitionId(self.states.len() - 1)
     }
 

@@ -50,15 +50,16 @@ pub fn specialise(names: &Names<'_>) -> Result<Draft, Vec<Diagnostic>> {
         guessed: FxHashSet::default(),
         current: Translation::default(),
         budget: limits::MAX_EXPRESSIONS + limits::COPIES * names.written,
+        depth: 0,
         exhausted: None,
     };
     let mut read = |symbol| {
         let value = this.symbol(symbol, Scope::TOP, names[symbol].span).and_then(calls::Operand::into_value);
         this.recover(value, names[symbol].span)
     };
+    names.constants.iter().for_each(|&symbol| _ = read(symbol));
     let output = |&symbol| Output { value: read(symbol), name: names[symbol].name.into() };
     let outputs = names.results.iter().map(output).collect();
-    names.constants.iter().for_each(|&symbol| _ = read(symbol));
 
     let errors = this.errors();
     if !errors.is_empty() {
@@ -90,6 +91,8 @@ struct Specialiser<'a> {
     current: Translation,
     /// How many more expressions may be translated.
     budget: usize,
+    /// How many expressions are being translated.
+    depth: usize,
     /// A limit that was reached, after which nothing more is translated.
     exhausted: Option<Diagnostic>,
 }
@@ -135,13 +138,18 @@ impl Specialiser<'_> {
         limits::check_type(ty, self.names.written, span)
     }
 
-    /// Takes some work from the budget.
+    /// Takes some work from the budget. Fails, with an error that is never shown, once any limit has been reached.
     fn spend(&mut self, work: usize, span: Span) -> Checked<()> {
         self.budget = self.budget.saturating_sub(work);
-        if self.budget == 0 && self.exhausted.is_none() {
+        if self.exhausted.is_none() && self.budget == 0 {
             let message = format!("specialising this program takes more than {} expressions", limits::MAX_EXPRESSIONS);
             let error = Diagnostic::new(message).at(span, "the limit was reached here");
             self.exhausted = Some(error.note("a function is copied for each list of argument types and functions"));
+        }
+        if self.exhausted.is_none() && self.depth == limits::MAX_DEPTH {
+            let message = format!("this chain of definitions is more than {} expressions deep", limits::MAX_DEPTH);
+            let error = Diagnostic::new(message).at(span, "the limit was reached here");
+            self.exhausted = Some(error.help("write a long sequence as one equation: `a(i) = … a(i-1) …`"));
         }
         if self.exhausted.is_some() { Err(Box::default()) } else { Ok(()) }
     }

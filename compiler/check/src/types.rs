@@ -2,6 +2,8 @@
 
 use crystal_value::Type;
 
+use crate::abridged;
+
 /// The least type that both widen to.
 pub fn join(a: &Type, b: &Type) -> Option<Type> {
     use Type::*;
@@ -68,10 +70,4 @@ pub fn describe(ty: &Type) -> String {
         Type::Record(_) | Type::Tuple(_) => format!("a tuple `{}`", abridged(ty)),
         Type::Set(_) => format!("a set `{}`", abridged(ty)),
     }
-}
-
-pub fn abridged(ty: &Type) -> String {
-    const LONGEST: usize = 60;
-    let text = ty.to_string();
-    if text.len() <= LONGEST { text } else { format!("{}…", &text[..LONGEST]) }
 }

@@ -8,3 +8,4 @@ mod text;
 pub use fault::{Cause, CycleProblem, Fault, Limit, Member, Place, Trace};
 pub use ir::*;
 pub use prim::{Comparison, Elementary, Prim, Scalar};
+pub use text::in_words;

@@ -241,10 +241,10 @@ impl Printer<'_, '_> {
     }
 }
 
-/// The name of a variant such as `ToFloat`, as `to_float`.
-fn in_words(variant: impl fmt::Debug) -> String {
+/// The name of a variant without its fields, as text forms spell it: `to_float` for `ToFloat`.
+pub fn in_words(variant: impl fmt::Debug) -> String {
     let mut words = String::new();
-    for letter in format!("{variant:?}").chars() {
+    for letter in format!("{variant:?}").chars().take_while(char::is_ascii_alphanumeric) {
         words.extend((letter.is_ascii_uppercase() && !words.is_empty()).then_some('_'));
         words.push(letter.to_ascii_lowercase());
     }

@@ -7,10 +7,8 @@
 use crystal_source::{Diagnostic, FileId, Span};
 use unicode_ident::{is_xid_continue, is_xid_start};
 
+use crate::MOST_ERRORS;
 use crate::token::Token;
-
-/// The lexer gives up after this many errors, as the text is then hardly a program.
-const MOST_ERRORS: usize = 50;
 
 pub struct Lexed<'a> {
     pub file: FileId,
@@ -124,13 +122,15 @@ impl<'a> Lexer<'a> {
             ('=', '>') => self.habit("=>", Token::Arrow, "<< p -> a, else -> b >>"),
             (':', '=') => self.habit(":=", Token::Equal, "n = 10"),
             (';', _) => self.habit(";", Token::Comma, "a = 1, b = 2"),
+            ('<', '>') => self.habit("<>", Token::NotEqual, "a != b"),
+            ('×' | '·', _) => self.habit(&rest[..next.len_utf8()], Token::Star, "a * b"),
             ('≤', _) => self.habit("≤", Token::LessEqual, "0 <= i"),
             ('≥', _) => self.habit("≥", Token::GreaterEqual, "i >= 0"),
             ('≠', _) => self.habit("≠", Token::NotEqual, "a != b"),
             ('∈', _) => self.habit("∈", Token::In, "x in S"),
             ('→', _) => self.habit("→", Token::Arrow, "<< p -> a, else -> b >>"),
             ('−', _) => self.habit("−", Token::Dash, "a - b"),
-            ('#', _) | ('/', '/') => {
+            ('#', _) | ('/', '/' | '*') => {
                 let help = "a comment starts with `!`, and `div` divides ints";
                 self.error(1 + usize::from(next == '/'), "this is neither a comment nor an operator", "", help);
                 self.skip_line();

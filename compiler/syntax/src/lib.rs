@@ -16,6 +16,8 @@ pub const MAX_NESTING: u32 = 1_000;
 /// The greatest height of an expression, which bounds the recursion of every later pass. Each operator of a run
 /// such as `a + b + c` counts, as does each guard, generator, subscript and argument.
 pub const MAX_HEIGHT: u32 = 10_000;
+/// The lexer and the parser each give up after this many errors, as the text is then hardly a program.
+const MOST_ERRORS: usize = 50;
 
 /// Parses a program. The errors are in source order.
 pub fn parse_file(file: FileId, text: &str) -> Result<ast::File, Vec<Diagnostic>> {

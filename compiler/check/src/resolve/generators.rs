@@ -137,18 +137,15 @@ impl<'a> Resolver<'a> {
 
     /// The definition of this name, if it is spelt as generators. `A = B` is so only if `B` is.
     fn spelt_as_domain(&mut self, name: &str, scope: ScopeId) -> Option<DefinitionId> {
-        let first = self.names.definition_of(self.look_up(name, scope)?)?;
-        let mut id = first;
-        for _ in 0..self.names.definitions.len() {
-            match &self.names[id].generators()?.list[..] {
-                [Generator::Named(other)] => {
-                    let scope = self.inner_scope(id);
-                    id = self.names.definition_of(self.look_up(&other.text, scope)?)?;
-                }
-                _ => return Some(first),
-            }
+        let id = self.names.definition_of(self.look_up(name, scope)?)?;
+        let [Generator::Named(other)] = &self.names[id].generators()?.list[..] else { return Some(id) };
+        if self.states[id.0].names_a_domain.is_none() {
+            // What a cycle of names sees of itself.
+            self.states[id.0].names_a_domain = Some(false);
+            let found = self.inside(id, |this, scope| this.spelt_as_domain(&other.text, scope));
+            self.states[id.0].names_a_domain = Some(found.is_some());
         }
-        None
+        self.states[id.0].names_a_domain?.then_some(id)
     }
 
     /// Reads a definition as a domain, for a use at this place. Gives the place of an `inf` that it runs to.
@@ -190,9 +187,16 @@ impl<'a> Resolver<'a> {
                 }
                 generator => explicit_names(generator).iter().any(|name| self.look_up(&name.text, scope).is_none()),
             };
-            match is_domain && self.states[id.0].read_as_value.is_none() {
-                true => unread.push(id),
-                false => self.inside(id, |this, scope| this.expr(value, scope)),
+            let (read, earlier) = (self.states[id.0].read_as_value, self.errors.len());
+            if is_domain && read.is_none() {
+                unread.push(id);
+                continue;
+            }
+            self.inside(id, |this, scope| this.expr(value, scope));
+            if let Some((read, error)) = read.filter(|_| is_domain).zip(self.errors.get_mut(earlier)) {
+                let name = self.names[id].name();
+                *error = error.clone().label(read, format!("`{name}` is read as a value here, so it binds no index"));
+                error.notes.push(format!("if it is meant as a domain, its indices as a tuple are `[x | x in {name}]`"));
             }
         }
         unread.into_iter().for_each(|id| _ = self.domain(id, self.names[id].span()));

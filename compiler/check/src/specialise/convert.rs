@@ -109,6 +109,7 @@ impl Specialiser<'_> {
     fn rebuild(&mut self, value: Expr, to: &Type) -> Expr {
         let span = value.span;
         match (&value.kind, &value.ty, to) {
+            _ if self.exhausted.is_some() => build::unreachable(to.clone(), span),
             (_, Type::Never, _) => self.after([value], build::unreachable(to.clone(), span)),
             (&ExprKind::Scalar(Scalar::Bool(truth)), ..) => self.convert(build::int(truth.into(), span), to),
             (&ExprKind::Scalar(Scalar::Int(int)), ..) => build::float(int as f64, span),
@@ -127,8 +128,8 @@ impl Specialiser<'_> {
     /// The fields of a record, in order.
     pub(super) fn fields(&mut self, record: Expr, lets: &mut Lets) -> Vec<Expr> {
         let Type::Record(types) = record.ty.clone() else { unreachable!("only a record has fields") };
-        // Running out is noticed at the next expression.
-        self.budget = self.budget.saturating_sub(types.len());
+        // Running out is reported at the end, whoever notices it.
+        _ = self.spend(types.len(), record.span);
         if let ExprKind::Record(fields) = record.kind {
             return fields;
         }

@@ -19,7 +19,9 @@ const SHORTEST_TABLE: usize = 5;
 
 impl Specialiser<'_> {
     pub(super) fn expr(&mut self, expr: &ast::Expr, scope: Scope) -> Expr {
+        self.depth += 1;
         let value = self.spend(1, expr.span).and_then(|()| with_stack(|| self.translate_expr(expr, scope)));
+        self.depth -= 1;
         self.recover(value, expr.span)
     }
 

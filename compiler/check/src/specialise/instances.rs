@@ -12,8 +12,8 @@ use super::scope::Scope;
 use crate::limits::{MAX_DEEPENINGS, MAX_NESTED_SPECIALISATIONS};
 use crate::names::{DefinitionId, Form};
 use crate::systems::{DraftDef, Nature};
-use crate::types::{abridged, depth, describe, join, widens_to};
-use crate::{Checked, build, with_stack};
+use crate::types::{depth, describe, join, widens_to};
+use crate::{Checked, abridged, build, with_stack};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Key {

@@ -61,6 +61,7 @@ impl Specialiser<'_> {
 
     fn arithmetic(&mut self, operator: Operator, a: Expr, b: Expr, span: Span) -> Checked<Expr> {
         use Operator::*;
+        self.spend(0, span)?;
         let (adds, scales) = (matches!(operator, Add | Subtract), matches!(operator, Multiply | Divide));
         let is_scalar = |value: &Expr| is_number(&value.ty) || value.ty == Type::Never;
         match (&a.ty, &b.ty) {

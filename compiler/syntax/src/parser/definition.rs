@@ -1,10 +1,13 @@
 //! The grammar of definitions, and recovery from one to the next.
 
+use std::cell::Cell;
+
 use chumsky::prelude::*;
 use crystal_source::Diagnostic;
 
 use super::expression::{Expressions, filtered, name};
 use super::{Builder, Extra, Rule, Tokens, Unexpected, Wanted, list, lookahead, nested, within};
+use crate::MOST_ERRORS;
 use crate::ast::{Definition, Generators, Item, Type};
 use crate::token::Token;
 
@@ -20,10 +23,13 @@ pub fn items<'a>(builder: &'a Builder<'a>) -> Rule<'a, Vec<Item>> {
     let item = choice((definition, input, import)).labelled(Wanted::Definition);
     let ending = separator(builder).or(just(Token::Dot).or_not().ignore_then(end()));
 
-    let skip = custom::<_, Tokens<'a>, _, Extra>(|input| {
+    let failures = Cell::new(0);
+    let skip = custom::<_, Tokens<'a>, _, Extra>(move |input| {
         let start = *input.cursor().inner();
         builder.token(start).ok_or(Unexpected::at(start))?;
-        (start..builder.resumption(start)).for_each(|_| input.skip());
+        failures.set(failures.get() + 1);
+        let next = if failures.get() < MOST_ERRORS { builder.resumption(start) } else { builder.lexed.tokens.len() };
+        (start..next).for_each(|_| input.skip());
         Ok(None)
     });
     item.then_ignore(ending)

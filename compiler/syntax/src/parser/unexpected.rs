@@ -143,7 +143,7 @@ impl Builder<'_> {
         if let Some(opener) = self.unclosed(unexpected) {
             error = error.label(self.span_at(opener), "this is still open");
         }
-        error.help = self.advice(unexpected).map(str::to_owned);
+        error.help = self.foreign_word(at).or_else(|| self.advice(unexpected)).map(str::to_owned);
         Some(error)
     }
 
@@ -196,10 +196,38 @@ impl Builder<'_> {
         (!closed_later && unexpected.accepts(self.lexed.tokens[opener].closer()?)).then_some(opener)
     }
 
+    /// Advice on a word of another language that stands at an error, or just before it.
+    fn foreign_word(&self, at: usize) -> Option<&'static str> {
+        let word = |at: usize| self.text(self.span_at(at));
+        Some(match (at.checked_sub(1).map_or("", word), word(at)) {
+            ("def" | "let" | "var" | "const" | "fun" | "function" | "return", _) => {
+                "a definition needs no keyword: write `n = 10` or `f(x) = x + 1`"
+            }
+            ("lambda" | "fn", _) => "a function with no name is written `fn(x): x + 1`",
+            (_, "for") | ("for" | "while", _) => "a comprehension is written `[e | 0 <= i < n]` or `[e | x in T : p]`",
+            (_, "xor") => "write `xor(p, q)`, or `bitxor(a, b)` for bits",
+            _ => return None,
+        })
+    }
+
     fn advice(&self, unexpected: Unexpected) -> Option<&'static str> {
         let after_operand = unexpected.accepts(Token::Caret);
         let before = unexpected.at.checked_sub(1).and_then(|at| self.token(at));
+        let opener = unexpected.at.checked_sub(2).and_then(|at| self.token(at));
+        let in_head = unexpected.accepts(Token::From) && !after_operand;
+        match opener {
+            Some(Token::Input) => return Some("an input is declared with its type, as in `input A : [float]`"),
+            Some(Token::Output) if in_head => return Some("an output is a definition, as in `output total = \\+ A`"),
+            _ => {}
+        }
         Some(match self.token(unexpected.at)? {
+            Token::OpenBracket if in_head => "an equation's indices go in parentheses: `F(i) over 0 <= i < n = …`",
+            Token::Colon if !after_operand => "only an input is given a type; all other types are inferred",
+            Token::Plus | Token::Dash | Token::Star if in_head => "a name is defined once, and never changes",
+            Token::Equal if !after_operand && unexpected.accepts(Token::Dot) => {
+                "an input has no default; write a constant `n = 10`, which `--set` can replace"
+            }
+            Token::Dot if self.token(unexpected.at + 1) == Some(Token::Dot) => "a range is written `0 <= i < n`",
             Token::OpenGuards | Token::CloseGuards
                 if after_operand
                     && !unexpected.accepts(Token::Arrow)
