@@ -40,7 +40,7 @@ def cholesky(rng: Generator, size: Size) -> Inputs:
 
 
 def collatz(rng: Generator, size: Size) -> Inputs:
-    return {"limit": size(5_000_000, 60_000_000)}
+    return {"limit": size(9_000_000, 70_000_000)}
 
 
 def fdtd2d(rng: Generator, size: Size) -> Inputs:
@@ -58,10 +58,10 @@ def jaccard(rng: Generator, size: Size) -> Inputs:
 
 
 def laplace(rng: Generator, size: Size) -> Inputs:
-    """Noise inside and one hot edge: about 2400 steps at either size."""
+    """A cool plate with one hot edge: about 2200 steps at either size."""
     n = size(300, 1200)
-    start = 0.1 * rng.random((n, n))
-    start[0] = 1
+    start = np.full((n, n), 0.1)
+    start[0] = rng.uniform(0.9, 1.1, n)
     return {"start": start}
 
 
@@ -80,7 +80,7 @@ def matrix_chain(rng: Generator, size: Size) -> Inputs:
 
 
 def needleman_wunsch(rng: Generator, size: Size) -> Inputs:
-    a = letters(rng, size(7000, 28_000))
+    a = letters(rng, size(10_000, 25_000))
     return {"a": a, "b": mutated(rng, a, 0.1)}
 
 
@@ -90,6 +90,7 @@ def pagerank(rng: Generator, size: Size) -> Inputs:
 
 
 def pathfinder(rng: Generator, size: Size) -> Inputs:
+    """The peer takes well under a second, but a larger wall would take several GB."""
     return {"wall": rng.integers(0, 10, (size(1000, 2500), size(80_000, 100_000)))}
 
 
