@@ -7,7 +7,7 @@ use crate::case::Case;
 use crate::process::{Output, crystalc};
 use crate::{INTERPRET, JIT, Mode, json};
 
-type Verdict = Result<(), String>;
+pub type Verdict = Result<(), String>;
 
 /// The exit status, the results and the message.
 pub fn outcome(case: &Case, mode: &Mode) -> Verdict {

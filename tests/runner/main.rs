@@ -53,7 +53,7 @@ fn main() -> ExitCode {
 }
 
 fn trials_of(name: &str, case: Arc<Case>, update: bool) -> Vec<Trial> {
-    let trial = |suffix: &str, check: Box<dyn FnOnce(&Case) -> Result<(), String> + Send>| {
+    let trial = |suffix: &str, check: Box<dyn FnOnce(&Case) -> check::Verdict + Send>| {
         let case = case.clone();
         Trial::test(format!("{name}::{suffix}"), move || Ok(check(&case)?))
     };
