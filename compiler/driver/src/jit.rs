@@ -117,10 +117,22 @@ impl<'a> Attempt<'a> {
             true => machine::verify(program).map_err(|error| format!("after the {pass}: {error}")),
             false => Ok(()),
         };
-        let on_demand = &|system| self.lessons.all_on_demand || self.lessons.on_demand.contains(&system);
-        let program = translate(self.core, crystal_translate::Options { traced: self.codegen.traced, on_demand });
-        verify(&program, "translation")?;
-        let (program, mut mappings) = map(program, &self.lessons, self.target());
+        let mut whole = Vec::new();
+        let (program, mut mappings) = loop {
+            let Lessons { all_on_demand, on_demand, .. } = &self.lessons;
+            let on_demand = &|system| *all_on_demand || on_demand.contains(&system) || whole.contains(&system);
+            let program = translate(self.core, crystal_translate::Options { traced: self.codegen.traced, on_demand });
+            verify(&program, "translation")?;
+            let (program, mappings) = map(program, &self.lessons, self.target());
+            // A system that stays on demand may meet cycles, in which every member counts.
+            let lacks_members = |mapping: &&Mapping| {
+                mapping.rung == Rung::Demand && mapping.equations.len() < self.core[mapping.key].equations.len()
+            };
+            match Vec::from_iter(mappings.iter().filter(lacks_members).map(|mapping| mapping.key)) {
+                more if more.is_empty() => break (program, mappings),
+                more => whole.extend(more),
+            }
+        };
         verify(&program, "mapping")?;
         mappings.extend(self.dissolved(&program, &mappings));
         mappings.sort_by_key(|mapping| mapping.key);

@@ -15,6 +15,8 @@ pub struct Builder {
     pub program: Program,
     /// Given to each new step.
     pub span: Span,
+    /// Whether one step may stand for the same step in both arms of a conditional, and so have the span of either.
+    pub merges_arms: bool,
     open: Vec<OpenBlock>,
 }
 
@@ -67,7 +69,7 @@ impl Failure {
 
 impl Builder {
     pub fn new(program: Program) -> Builder {
-        Builder { program, span: Span::default(), open: Vec::new() }
+        Builder { program, span: Span::default(), merges_arms: false, open: Vec::new() }
     }
 
     pub fn begin(&mut self) {
@@ -287,7 +289,7 @@ impl Builder {
     }
 
     /// A conditional between two finished blocks, whose results have the same kinds.
-    pub fn branch(&mut self, condition: Atom, then: Block, otherwise: Block) -> Vec<Atom> {
+    pub fn branch(&mut self, condition: Atom, mut then: Block, mut otherwise: Block) -> Vec<Atom> {
         if let Some(holds) = condition.bool() {
             return self.splice(if holds { then } else { otherwise });
         }
@@ -296,6 +298,9 @@ impl Builder {
             self.check(condition, failure.clone());
             self.span = outer;
             return self.splice(then);
+        }
+        if self.merges_arms {
+            self.hoist_common_steps(&mut then, &mut otherwise);
         }
         let steps = || then.steps.iter().chain(&otherwise.steps);
         let scalar = |&atom: &Atom| matches!(self.program.kind(atom), Kind::Value(ty) if ty.element().is_none());
@@ -311,6 +316,34 @@ impl Builder {
         }
         self.push(results.clone(), Op::If { condition, then, otherwise });
         results.into_iter().map(Atom::Reg).collect()
+    }
+
+    /// Moves the steps that both arms begin with to the open block.
+    fn hoist_common_steps(&mut self, then: &mut Block, otherwise: &mut Block) {
+        let mut same = FxHashMap::default();
+        let common = then.steps.iter().zip(&otherwise.steps).take_while(|(first, second)| {
+            let Some((identity, (operation, operands))) = identify(&first.op).zip(identify(&second.op)) else {
+                return false;
+            };
+            let operands = operands.into_iter().map(|atom| same.get(&atom).copied().unwrap_or(atom)).collect();
+            let is_checked = |step: &Step| matches!(step.op, Op::Compute { checked: true, .. });
+            let alike = identity == (operation, operands)
+                && !first.results.is_empty()
+                && is_checked(first) == is_checked(second);
+            if alike {
+                same.extend(
+                    second.results.iter().zip(&first.results).map(|(&old, &new)| (Atom::Reg(old), Atom::Reg(new))),
+                );
+            }
+            alike
+        });
+        let count = common.count();
+        // A procedure that one arm opens or calls may have captured its registers.
+        if count > 0 && !otherwise.any(|step| matches!(step.op, Op::Open | Op::Call { .. })) {
+            otherwise.steps.drain(..count);
+            otherwise.substitute(&|atom| same.get(&atom).copied().unwrap_or(atom));
+            self.splice(Block { steps: then.steps.drain(..count).collect(), results: Vec::new() });
+        }
     }
 
     /// Moves a finished block's steps into the open one.

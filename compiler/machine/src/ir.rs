@@ -211,6 +211,13 @@ pub enum Op {
         index: Vec<Atom>,
         route: Route,
     },
+    /// The tuple of `length` cells along the last axis from `index`, which shares the table's memory. The cells are
+    /// plain ints or floats that no later step stores, and the axis has no window.
+    Row {
+        table: Reg,
+        index: Vec<Atom>,
+        length: Atom,
+    },
     /// Stores a processor's own cell.
     Put {
         table: Reg,
@@ -350,7 +357,9 @@ pub enum Collective {
     /// `(base, left, right, columns)`, of which the first three are tuples of `Bits`, to the rows of bools of the least
     /// relation `R` that contains `base`, `left∘R`, `R∘right` and, if `transitive`, `R∘R`. The sizes fit each other,
     /// but `left` and `right` may be empty.
-    Closure { transitive: bool },
+    Closure {
+        transitive: bool,
+    },
 }
 
 /// A constant tuple.

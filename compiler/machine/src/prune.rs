@@ -40,7 +40,8 @@ fn prune(block: &mut Block, live: &mut FxHashSet<Reg>) {
 fn is_harmless(op: &Op) -> bool {
     match op {
         Op::Compute { checked, .. } => !checked,
-        Op::Select(..) | Op::Size(_) | Op::Fetch { .. } | Op::Literal(_) | Op::Get { .. } | Op::Open => true,
+        Op::Select(..) | Op::Size(_) | Op::Fetch { .. } | Op::Literal(_) | Op::Open => true,
+        Op::Get { .. } | Op::Row { .. } => true,
         Op::If { then, otherwise, .. } => then.steps.iter().chain(&otherwise.steps).all(|step| is_harmless(&step.op)),
         _ => false,
     }

@@ -17,7 +17,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crystal_core::{Cause, Place, Prim, Scalar};
+use crystal_core::{Cause, Place, Prim, in_words};
 use crystal_value::Type;
 
 use crate::*;
@@ -51,7 +51,7 @@ impl Program {
                 Some(name) => format!("{name}.{}", reg.0),
                 None => format!("%{}", reg.0),
             },
-            Atom::Scalar(value) => scalar(value),
+            Atom::Scalar(value) => value.to_string(),
         }
     }
 
@@ -154,6 +154,9 @@ impl Program {
                 format!("allocate [{}]{cells}{window} else {}", list(ends), self.replay(too_large))
             }
             Op::Get { table, index, route } => format!("get {}{}", self.element(*table, index), via(route)),
+            Op::Row { table, index, length } => {
+                format!("row of {} from {}", self.name(*length), self.element(*table, index))
+            }
             Op::Put { table, index, values } => format!("put {} = {}", self.element(*table, index), self.names(values)),
             Op::Wavefront(wavefront) => {
                 let systolic = wavefront.systolic.as_ref().map_or(String::new(), |it| {
@@ -226,7 +229,7 @@ impl Program {
     fn literal(&self, literal: LiteralId) -> String {
         let leaves = &self[literal].leaves;
         let shown = leaves.iter().take(SHOWN_LEAVES).map(|leaf| match *leaf {
-            LiteralLeaf::Scalar(value) => scalar(value),
+            LiteralLeaf::Scalar(value) => value.to_string(),
             LiteralLeaf::Tuple(inner) => self.literal(inner),
         });
         format!("[{}]", list(shown.chain((leaves.len() > SHOWN_LEAVES).then(|| "…".into()))))
@@ -258,54 +261,33 @@ pub(crate) fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-fn scalar(value: Scalar) -> String {
-    match value {
-        Scalar::Bool(value) => value.to_string(),
-        Scalar::Int(value) => value.to_string(),
-        Scalar::Float(bits) => format!("{:?}", f64::from_bits(bits)),
-        Scalar::Char(value) => format!("{value:?}"),
-    }
-}
-
 fn via(route: &Route) -> String {
     match route {
         Route::General => String::new(),
         Route::Shift(offsets) => format!(" by shift {offsets:?}"),
-        other => format!(" by {}", words(other)),
+        other => format!(" by {}", in_words(other)),
     }
 }
 
 fn prim_name(prim: Prim) -> String {
     match prim {
-        Prim::Compare(comparison) => words(&comparison),
-        Prim::Elementary(function) => words(&function),
-        other => words(&other),
+        Prim::Compare(comparison) => in_words(&comparison),
+        Prim::Elementary(function) => in_words(&function),
+        other => in_words(&other),
     }
 }
 
 fn collective_name(collective: &Collective) -> String {
     match collective {
         Collective::Closure { transitive: true } => "transitive closure".into(),
-        Collective::Compare(comparison) => format!("compare {}", words(comparison)),
-        other => words(other),
+        Collective::Compare(comparison) => format!("compare {}", in_words(comparison)),
+        other => in_words(other),
     }
 }
 
 fn cause_name(cause: &Cause) -> String {
     match cause {
         Cause::Prim(prim) => prim_name(*prim),
-        other => words(other),
+        other => in_words(other),
     }
-}
-
-/// The name of a variant without its fields: `less_equal` for `LessEqual`.
-fn words(variant: &impl fmt::Debug) -> String {
-    let mut words = String::new();
-    for letter in format!("{variant:?}").chars().take_while(char::is_ascii_alphanumeric) {
-        if letter.is_ascii_uppercase() && !words.is_empty() {
-            words.push('_');
-        }
-        words.push(letter.to_ascii_lowercase());
-    }
-    words
 }

@@ -151,6 +151,10 @@ macro_rules! traversals {
                         regs.push(reg);
                         atoms.extend(index);
                     }
+                    Op::Row { table, index, length } => {
+                        regs.push(table);
+                        atoms.extend(index.into_iter().chain([length]));
+                    }
                     Op::Allocate { low, high, window, .. } => {
                         atoms.extend(low.into_iter().chain(high).chain(window));
                     }
@@ -209,6 +213,15 @@ impl Block {
         for step in &mut self.steps {
             visit(step);
             step.op.blocks_mut().into_iter().for_each(|block| block.walk_mut(visit));
+        }
+    }
+
+    /// Replaces what its steps read, and what it and the blocks in it give.
+    pub fn substitute(&mut self, replace: &impl Fn(Atom) -> Atom) {
+        self.results.iter_mut().for_each(|atom| *atom = replace(*atom));
+        for step in &mut self.steps {
+            step.op.substitute(replace);
+            step.op.blocks_mut().into_iter().for_each(|block| block.substitute(replace));
         }
     }
 

@@ -142,12 +142,7 @@ pub fn rename(program: &mut Program, renames: &FxHashMap<Reg, Atom>) {
         }
         atom
     };
-    let results = |block: &mut Block| block.results.iter_mut().for_each(|atom| *atom = resolve(*atom));
     for proc in program.reachable() {
-        results(&mut program[proc].body);
-        program[proc].body.walk_mut(&mut |step| {
-            step.op.substitute(resolve);
-            step.op.blocks_mut().into_iter().for_each(results);
-        });
+        program[proc].body.substitute(&resolve);
     }
 }

@@ -40,6 +40,7 @@ mod tables;
 mod target;
 mod terms;
 mod time_tiles;
+mod views;
 
 use crystal_machine::{Builder, Kind, Op, Program, SystemId, SystemKey};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -78,6 +79,8 @@ pub fn map(mut program: Program, lessons: &Lessons, target: Target) -> (Program,
         program.prune();
     }
     prove::remove_proved(&mut program);
+    program.prune();
+    let program = views::share_rows(program);
     let mut program = siblings::pair_calls(program, target);
     program.prune();
     mappings.sort_by_key(|mapping| mapping.key);

@@ -29,7 +29,7 @@ impl<'a> Translator<'a> {
             }
             let op = match &def.kind {
                 DefKind::Equation(equation) if !this.is_loop(id) => {
-                    let position = core[equation.system].equations.iter().position(|&member| member == id);
+                    let position = this.members(equation.system).iter().position(|&member| member == id);
                     let slot = this.system(id, equation.system);
                     Op::Read { slot, equation: position.expect("a member of its system"), index: args.concat() }
                 }
@@ -94,16 +94,20 @@ impl<'a> Translator<'a> {
         proc
     }
 
+    fn members(&self, system: core::SystemId) -> Vec<DefId> {
+        self.core[system].equations.iter().copied().filter(|&member| !self.summary.is_expanded(member)).collect()
+    }
+
     /// The slot of the system that an equation belongs to, opened in the frame of its anchor.
     fn system(&mut self, member: DefId, key: core::SystemId) -> Reg {
         let (core, home) = (self.core, self.home_of(member));
-        let core::System { equations: members, recursive } = &core[key];
+        let (members, recursive) = (&self.members(key), core[key].recursive);
         if let Some(&Instance::Slot(slot)) = self.scopes.instances.get(&(home, members[0])) {
             return slot;
         }
         let program = &mut self.builder.program;
         let id = SystemId(program.systems.len() as u32);
-        program.systems.push(System { key, recursive: *recursive, equations: Vec::new() });
+        program.systems.push(System { key, recursive, equations: Vec::new() });
         let slot = program.new_reg(Kind::System(id), Some(core[members[0]].name.clone()));
         self.scopes.instances.insert((home, members[0]), Instance::Slot(slot));
         let greatest_rank = members.iter().map(|&member| core[member].params.len()).max();

@@ -10,6 +10,7 @@ mod constants;
 mod definitions;
 mod expressions;
 mod generators;
+mod helpers;
 mod literals;
 mod merges;
 mod relations;
@@ -30,7 +31,7 @@ use crate::summary::Summary;
 pub struct Options<'a> {
     /// Record the calls and indices that lead to each step, for the report of a failure.
     pub traced: bool,
-    /// Whether a system must keep its table, even if it would do as a loop.
+    /// Whether a system must keep its table, even if it would do as a loop, and all its members.
     pub on_demand: &'a dyn Fn(core::SystemId) -> bool,
 }
 
@@ -41,7 +42,7 @@ type Leaves = Vec<Atom>;
 const PLACEMENT_ROUNDS: usize = 3;
 
 pub fn translate(program: &core::Program, options: Options) -> Program {
-    let summary = Summary::new(program);
+    let summary = Summary::new(program, helpers::helpers(program, options.on_demand));
     let mut placement = Placement::default();
     for round in 0.. {
         placement.all_lazy = round >= PLACEMENT_ROUNDS;
@@ -55,6 +56,7 @@ pub fn translate(program: &core::Program, options: Options) -> Program {
             placement: &placement,
             repeated: FxHashSet::default(),
         };
+        translator.builder.merges_arms = !options.traced;
         translator.main();
         let Translator { builder: Builder { mut program, .. }, repeated, .. } = translator;
         if repeated.is_empty() || placement.all_lazy {

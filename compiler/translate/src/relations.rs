@@ -91,20 +91,26 @@ impl<'a> Translator<'a> {
             }
         }
         let [[Some(x_low), Some(x_high)], [Some(y_low), Some(y_high)]] = ends else { return None };
-        let (base, recursive): (Vec<_>, Vec<_>) = disjuncts(&def.body).into_iter().partition(|term| self.summary.ends(term));
-        let compositions = recursive.into_iter().map(|term| self.composition(term, id, indices)).collect::<Option<Vec<_>>>()?;
+        let (base, recursive): (Vec<_>, Vec<_>) =
+            disjuncts(&def.body).into_iter().partition(|term| self.summary.ends(term));
+        let compositions =
+            recursive.into_iter().map(|term| self.composition(term, id, indices)).collect::<Option<Vec<_>>>()?;
         let ends = [[x_low, x_high], [y_low, y_high]];
         (!compositions.is_empty()).then_some(Relation { id, system: *system, indices, ends, base, compositions })
     }
 
     fn composition(&self, term: &'a Expr, id: DefId, [x, y]: [Var; 2]) -> Option<Composition<'a>> {
         let ExprKind::Search { generators, found, otherwise } = &term.kind else { return None };
-        let [range @ Generator::Range { index: z, low, high: Some(high), .. }, Generator::Filter(filter)] = &generators[..]
+        let [range @ Generator::Range { index: z, low, high: Some(high), .. }, Generator::Filter(filter)] =
+            &generators[..]
         else {
             return None;
         };
         let all = [x, y, *z];
-        if !is(found, true) || !is(otherwise, false) || ![low, high].iter().all(|end| self.is_free_of(&end.value, &all, &all)) {
+        if !is(found, true)
+            || !is(otherwise, false)
+            || ![low, high].iter().all(|end| self.is_free_of(&end.value, &all, &all))
+        {
             return None;
         }
         let mut rest = conjuncts(filter);
@@ -184,7 +190,11 @@ impl<'a> Translator<'a> {
                 Some((pair, composition.factors[side].clone())).filter(|(_, factor)| !factor.is_empty())
             };
             let terms: Vec<_> = relation.compositions.iter().filter_map(term).collect();
-            operands.push(if terms.is_empty() { self.empty(&words(2)) } else { self.bit_rows([span; 2], terms).into() });
+            operands.push(if terms.is_empty() {
+                self.empty(&words(2))
+            } else {
+                self.bit_rows([span; 2], terms).into()
+            });
         }
         operands.push(extents[1]);
         let transitive = relation.compositions.iter().any(|composition| composition.factors.iter().all(Vec::is_empty));
@@ -203,7 +213,9 @@ impl<'a> Translator<'a> {
                 let mut any = false.into();
                 for (pair, factors) in &terms {
                     let holds = this.scoped(|this| {
-                        pair.iter().zip([rows, columns]).for_each(|(&var, axis)| this.scopes.bind(var, vec![axis.index.into()]));
+                        pair.iter()
+                            .zip([rows, columns])
+                            .for_each(|(&var, axis)| this.scopes.bind(var, vec![axis.index.into()]));
                         this.all_hold(factors)
                     });
                     any = this.builder.compute(Prim::Or, &[any, holds]);

@@ -32,6 +32,7 @@ pub struct Summary<'a> {
     uses: Vec<u32>,
     /// Whether it is in a cycle of definitions that passes through no equation.
     self_expanding: Vec<bool>,
+    helpers: FxHashSet<DefId>,
     weights: Vec<Cell<Option<Weight>>>,
     needs: RefCell<FxHashMap<(DefId, DefId), bool>>,
 }
@@ -44,7 +45,7 @@ pub fn for_each_call(expr: &Expr, visit: &mut impl FnMut(DefId)) {
 }
 
 impl<'a> Summary<'a> {
-    pub fn new(program: &'a core::Program) -> Self {
+    pub fn new(program: &'a core::Program, helpers: FxHashSet<DefId>) -> Self {
         let count = program.defs.len();
         let mut uses = vec![0; count];
         let mut graph = DiGraph::<(), ()>::with_capacity(count, count);
@@ -67,7 +68,14 @@ impl<'a> Summary<'a> {
         for cycle in kosaraju_scc(&graph).into_iter().filter(|component| component.len() > 1) {
             cycle.into_iter().for_each(|node| self_expanding[node.index()] = true);
         }
-        Summary { program, uses, self_expanding, weights: vec![Cell::new(None); count], needs: RefCell::default() }
+        Summary {
+            program,
+            uses,
+            self_expanding,
+            helpers,
+            weights: vec![Cell::new(None); count],
+            needs: RefCell::default(),
+        }
     }
 
     pub fn uses(&self, def: DefId) -> u32 {
@@ -124,6 +132,8 @@ impl<'a> Summary<'a> {
             DefKind::Function { recursive } => {
                 self.uses(def) == 1 || self.weight(def).nodes <= if recursive { SMALL_IN_SYSTEM } else { SMALL }
             }
+            // One with a loop is worth a table, since many elements may read the same value of it.
+            _ if self.helpers.contains(&def) => !self.weight(def).costly && self.weight(def).nodes <= SMALL_IN_SYSTEM,
             _ => !self.is_recursive(def) && self.is_light(def),
         }
     }

@@ -99,6 +99,7 @@ impl<'a> Lowerer<'a> {
                 return self.allocate_table(step.results[0], low, high, *window, too_large);
             }
             Op::Get { table, index, route } => return self.get(*table, index, route),
+            Op::Row { table, index, length } => return self.row_of(*table, index, *length),
             Op::Put { table, index, values } => self.put(*table, index, values),
             Op::Wavefront(wavefront) => self.wavefront(step, wavefront),
         }

@@ -9,16 +9,9 @@ use crystal_machine::{Atom, End, Kind, Reg, Replay, Route, Table, TableId};
 use crystal_value::Type;
 
 use super::Lowerer;
-use crate::builder::{Builder, HUGE, item};
+use crate::builder::{Builder, item};
+use crate::sizing;
 use crate::words::{cell_bytes, cells};
-
-pub const CACHE_LINE: usize = 64;
-
-/// Rows of this many bytes or more start on a cache line, which wastes at most an eighth of them.
-const LONG_ROW: usize = 8 * CACHE_LINE;
-
-/// Rows that are a multiple of this many bytes apart would crowd into a few sets of the cache.
-const ALIASING_STRIDE: usize = 1024;
 
 pub fn word_count(table: &Table) -> usize {
     table.leaves.len() + table.rank.saturating_sub(1) + if table.windowed { 2 } else { 0 }
@@ -34,19 +27,19 @@ pub fn table_cells(table: &Table) -> Vec<Cell> {
 
 /// A stride for rows of this many cells, of which the smallest have this size.
 fn padded(code: &Builder, count: Value, size: usize) -> Value {
-    let line = CACHE_LINE / size;
-    let aligned = code.round_up(count, line);
-    let aliases = code.eq(code.and(aligned, ALIASING_STRIDE / size - 1), 0);
-    code.select(code.lt(count, LONG_ROW / size), count, code.add(aligned, code.select(aliases, line, 0)))
+    match code.known(count) {
+        Some(count) => code.value(sizing::row_stride(count as usize, size)),
+        None => code.size(sizing!(row_stride), &[count, code.value(size)]),
+    }
 }
 
 /// How many steps a window keeps. With one axis every cell pays for the remainder, so that is made a mask.
 fn period(code: &Builder, table: &Table, window: Value) -> Value {
-    if table.rank > 1 {
-        return window;
+    match code.known(window) {
+        _ if table.rank > 1 => window,
+        Some(window) => code.value(sizing::power_of_two(window as usize)),
+        None => code.size(sizing!(power_of_two), &[window]),
     }
-    let below = code.sub(code.min(window, HUGE), 1);
-    code.add([1, 2, 4, 8, 16, 32].into_iter().fold(below, |bits, shift| code.or(bits, code.shr(bits, shift))), 1)
 }
 
 impl<'a> Lowerer<'a> {
@@ -132,6 +125,13 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn get(&mut self, table: Reg, index: &[Atom], route: &Route) -> Vec<Value> {
         self.places(table, index, route).into_iter().map(|(address, cell)| self.code.load(address, cell)).collect()
+    }
+
+    pub(super) fn row_of(&mut self, table: Reg, index: &[Atom], length: Atom) -> Vec<Value> {
+        let (code, index) = (self.code, self.all_words(index));
+        let (first, _) = self.cell_places(table, &index)[0];
+        let along = first.index.map_or(code.value(0), |index| code.mul(index, i64::from(first.scale)));
+        vec![code.add(code.add(first.base, along), i64::from(first.offset)), self.word(length)]
     }
 
     pub(super) fn put(&mut self, table: Reg, index: &[Atom], values: &[Atom]) {

@@ -145,6 +145,11 @@ impl Verifier<'_> {
                 results[..1].to_vec()
             }
             Op::Get { table, index, .. } => self.cell(*table, index)?,
+            Op::Row { table, index, length } => {
+                self.expect("the length", &[*length], &ints(1))?;
+                self.agree("the cells", &self.cell(*table, index)?, &self.only_element(&step.results)?)?;
+                results.clone()
+            }
             Op::Put { table, index, values } => {
                 self.expect("the cell", values, &self.cell(*table, index)?).map(|()| Vec::new())?
             }
