@@ -7,8 +7,21 @@ use std::cell::RefCell;
 
 use crystal_loops::*;
 
-/// A count that no memory holds and no loop reaches, but to which a little can safely be added.
-pub const HUGE: i64 = 1 << 62;
+use crate::sizing;
+
+/// [`sizing::HUGE`] as an int.
+pub const HUGE: i64 = sizing::HUGE as i64;
+
+/// Names a function of [`sizing`].
+macro_rules! sizing {
+    ($name:ident) => {
+        crystal_loops::External {
+            name: stringify!($name),
+            address: $crate::sizing::$name as *const () as usize,
+            pure: true,
+        }
+    };
+}
 
 #[derive(Default)]
 pub struct Builder {
@@ -273,23 +286,26 @@ impl Builder {
 
     /// Rounds the quotient of a count up, with no overflow.
     pub fn div_ceil(&self, count: Value, divisor: impl Operand) -> Value {
-        self.add(self.div(self.sub(count, 1), divisor), 1)
-    }
-
-    /// The next multiple of a power of two.
-    pub fn round_up(&self, count: Value, multiple: usize) -> Value {
-        self.and(self.add(count, multiple - 1), -(multiple as i64))
+        let divisor = self.value(divisor);
+        match self.known(divisor) {
+            Some(known) => self.div(self.add(count, known - 1), divisor),
+            None => self.size(sizing!(div_ceil), &[count, divisor]),
+        }
     }
 
     /// The product of two counts, or else one that no memory holds.
     pub fn saturating_mul(&self, left: Value, right: Value) -> Value {
-        if let Some((a, b)) = self.known(left).zip(self.known(right)) {
-            return self.value(a.saturating_mul(b).min(HUGE));
+        match (self.known(left), self.known(right)) {
+            (Some(a), Some(b)) => self.value(sizing::product(a as usize, b as usize)),
+            (Some(1), _) => right,
+            (_, Some(1)) => left,
+            _ => self.size(sizing!(product), &[left, right]),
         }
-        if self.known(left) == Some(1) {
-            return right;
-        }
-        self.select(self.lt(self.rough_product(left, right), HUGE as f64), self.mul(left, right), HUGE)
+    }
+
+    /// Calls a function of [`sizing`].
+    pub fn size(&self, function: External, args: &[Value]) -> Value {
+        self.one(Op::CallExternal(function, args.to_vec()), Ty::Int)
     }
 
     /// The product of two ints as a float, which cannot overflow.

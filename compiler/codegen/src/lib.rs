@@ -1,5 +1,6 @@
 //! The macro-parallel IR to loop nests, and their execution.
 
+#[macro_use]
 mod builder;
 mod executable;
 mod facts;
@@ -7,6 +8,7 @@ mod lower;
 mod ownership;
 mod rows;
 mod sites;
+mod sizing;
 mod statics;
 mod words;
 

@@ -124,7 +124,7 @@ fn runs_in_step(block: &Block, varying: &mut FxHashSet<Reg>, in_loop: bool) -> b
     })
 }
 
-fn size(block: &Block) -> usize {
+pub fn size(block: &Block) -> usize {
     let mut steps = 0;
     block.walk(&mut |_| steps += 1);
     steps
@@ -282,7 +282,14 @@ impl<'a> Survey<'_, 'a> {
                     self.require(self.code.ne(a, b));
                 } else {
                     let (line, point) = self.line_and_point(a, b)?;
-                    self.bound(line, Comparison::NotEqual, point);
+                    // A point at one end of all that the line can reach has only one side.
+                    let (all, at) = (self.lowerer.range(if point == b { a } else { b }), self.lowerer.range(point));
+                    let side = match () {
+                        _ if at.high <= all.low => Comparison::Greater,
+                        _ if at.low >= all.high => Comparison::Less,
+                        _ => Comparison::NotEqual,
+                    };
+                    self.bound(line, side, point);
                 }
                 (comparison == Comparison::NotEqual).into()
             }

@@ -22,6 +22,7 @@ macro_rules! runtime {
 
 mod arithmetic;
 mod axes;
+mod bands;
 mod collectives;
 mod collectors;
 mod contractions;

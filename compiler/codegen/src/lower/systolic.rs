@@ -14,9 +14,10 @@ use crystal_machine::{Op, Reg, Route, Step, Systolic, Wavefront};
 use super::Lowerer;
 use super::axes::{Extent, Line};
 use super::interior::Dependence;
-use super::tables::{CACHE_LINE, table_cells};
+use super::tables::table_cells;
 use super::tasks::{Chunk, Division, Manner};
 use crate::builder::{Builder, item};
+use crate::sizing::CACHE_LINE;
 use crate::words::cell_bytes;
 
 /// The part of a 32 KiB first-level cache that diagonals and what streams past them may fill.
@@ -27,9 +28,6 @@ const STREAMED_BYTES: usize = 8;
 
 /// Each kept row has a cache line and a page in use while its strip runs.
 const MOST_KEPT_ROWS_PER_STRIP: usize = 64;
-
-/// Strips whose height is a multiple of this fill whole vectors.
-const ROW_MULTIPLE: usize = 16;
 
 /// One leaf of one table, as it flows from diagonal to diagonal.
 #[derive(Clone)]
@@ -95,10 +93,10 @@ impl<'a> Lowerer<'a> {
         let ([rows, columns], kept) = (extents.map(|extent| extent.count), self.word(systolic.kept_rows));
         let row_bytes: usize = streams.iter().map(|stream| stream.depth * cell_bytes(stream.cell)).sum();
         let reach = systolic.reach[0] as usize;
-        let tallest = (RESIDENT_BYTES / (row_bytes + STREAMED_BYTES)).max(reach).next_multiple_of(ROW_MULTIPLE);
+        let tallest = (RESIDENT_BYTES / (row_bytes + STREAMED_BYTES)).max(reach).next_multiple_of(CACHE_LINE);
         let work = self.work(&wavefront.body, &visible);
-        let height =
-            code.max(self.strip_height(self.times(self.times(work, columns), rows), rows, kept, tallest), reach.max(1));
+        let most = code.select(code.lt(MOST_KEPT_ROWS_PER_STRIP, kept), MOST_KEPT_ROWS_PER_STRIP.min(tallest), tallest);
+        let height = self.strip_height(self.times(work, columns), rows, reach, most);
 
         self.temporarily(|this| {
             // With this much room at each end, the edge is read and written on every beat without a test.
@@ -141,16 +139,6 @@ impl<'a> Lowerer<'a> {
             table_cells(self.table(table)).into_iter().map(move |cell| Stream { table, cell, depth, rows_back })
         };
         systolic.tables.iter().flat_map(leaves).collect()
-    }
-
-    /// Strips are as tall as fits, but each thread that the work deserves gets as many as the others.
-    fn strip_height(&self, work: Value, rows: Value, kept: Value, tallest: usize) -> Value {
-        let code = self.code;
-        let most = code.select(code.lt(MOST_KEPT_ROWS_PER_STRIP, kept), MOST_KEPT_ROWS_PER_STRIP.min(tallest), tallest);
-        let threads = self.parts(work, self.options.workers());
-        let rounds = code.max(code.div_ceil(rows, code.mul(most, threads)), 1);
-        let height = code.div_ceil(rows, code.mul(rounds, threads));
-        code.select(code.lt(height, ROW_MULTIPLE), height, code.round_up(height, ROW_MULTIPLE))
     }
 
     /// Progress is counted in beats, from the first on which a row before the strip has a cell.

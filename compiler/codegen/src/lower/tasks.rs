@@ -10,19 +10,10 @@ use crystal_runtime::abi::pack_layout;
 
 use super::Lowerer;
 use super::axes::Positions;
-use super::collectors::Sink;
+use super::collectors::{Sink, pack_room};
 use crate::builder::{Builder, at, field};
 use crate::facts::free_regs;
 use crate::words::{Row, word_leaf};
-
-/// Enough to even out chunks of unequal work, such as the rows of a triangle.
-const CHUNKS_PER_THREAD: usize = 8;
-
-/// A thread gets several chunks only if each has this many grains.
-const GRAINS_PER_SPARE_CHUNK: usize = 64;
-
-/// Long chunks are a multiple of this long, so that they share no cache line and fill whole vectors.
-const CHUNK_MULTIPLE: usize = 32;
 
 /// A beta operation gives a chunk its own results only if it sends at least this many values for each key.
 const SENDS_PER_KEY: i64 = 4;
@@ -86,25 +77,24 @@ impl<'a> Lowerer<'a> {
 
     /// Divides positions that each take this much work, unless they are known to be too few for a second thread.
     pub(super) fn divide(&mut self, count: Value, work: Value, ports: &[Port]) -> Option<Division> {
-        let (code, threads) = (self.code, self.options.workers());
-        let work = self.times(work, count);
-        let each = self.parts(code.mul(work, 1.0 / (GRAINS_PER_SPARE_CHUNK * threads) as f64), CHUNKS_PER_THREAD);
-        let mut chunks = code.mul(self.parts(work, threads), each);
-        if code.known(chunks) == Some(1) || code.known(count).is_some_and(|count| count < 2) {
+        let (code, [grains, threads]) = (self.code, self.sharing(self.times(work, count)));
+        if code.known_float(grains).is_some_and(|grains| grains < 2.0)
+            || code.known(count).is_some_and(|count| count < 2)
+        {
             return None;
         }
-        let mut unit = 1;
+        let (mut unit, mut most) = (1, count);
         for sink in ports.iter().map(|port| &self.scope.sinks[port]) {
             if let Collector::Beta { .. } = sink.collector {
                 let sends = if self.options.grain() == 1 { count } else { code.div(count, SENDS_PER_KEY) };
-                chunks = code.max(code.min(code.min(chunks, threads), code.div(sends, code.max(sink.place[1], 1))), 1);
+                most = code.min(threads, code.div_ceil(sends, sink.place[1]));
             }
             unit = sink.run.map_or(unit, i64::from);
         }
-        let units = code.max(code.div_ceil(code.div_ceil(count, unit), chunks), 1);
-        let size = code.mul(units, unit);
-        let is_long = code.and(unit == 1, code.lt(4 * CHUNK_MULTIPLE, size));
-        Some(Division { count, size: code.select(is_long, code.round_up(size, CHUNK_MULTIPLE), size) })
+        Some(Division {
+            count,
+            size: code.size(sizing!(chunk_size), &[grains, threads, count, code.value(unit), most]),
+        })
     }
 
     /// Runs `part` on the positions of an axis: on threads if that may pay, and in runs if a port asks for them.
@@ -205,7 +195,7 @@ impl<'a> Lowerer<'a> {
                     let pack = sink.place[0];
                     code.store(field(pack, pack_layout::CURSOR), Cell::Int, sink.state[0]);
                     this.ask(runtime!(parallel_extend), &[&args[..], &[pack]].concat());
-                    this.sink(*port).state = super::collectors::pack_room(code, pack);
+                    this.sink(*port).state = pack_room(code, pack);
                 }
                 None if manner == Manner::Pipelined => this.ask(runtime!(pipeline), &args),
                 None if delivers => this.ask(runtime!(parallel_delivering), &args),

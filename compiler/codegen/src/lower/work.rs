@@ -86,15 +86,8 @@ impl Lowerer<'_> {
         self.code.mul(work, self.code.unary(Unary::IntToFloat, count))
     }
 
-    /// How many parts, from 1 to `most`, have at least the grain of work each.
-    pub(super) fn parts(&self, work: Value, most: usize) -> Value {
-        let code = self.code;
-        let parts = code.mul(work, 1.0 / self.options.grain() as f64);
-        if let Some(parts) = code.known_float(parts) {
-            return code.value((parts as usize).clamp(1, most));
-        }
-        // A product of nothing and infinity is a NaN, which this also replaces.
-        let capped = code.select(code.lt(parts, most as f64), parts, most as f64);
-        code.max(code.unary(Unary::FloatToInt, code.unary(Unary::Floor, capped)), 1)
+    /// The first two arguments of the functions that share work out: its grains, and the number of threads.
+    pub(super) fn sharing(&self, work: Value) -> [Value; 2] {
+        [self.code.mul(work, 1.0 / self.options.grain() as f64), self.code.value(self.options.workers())]
     }
 }

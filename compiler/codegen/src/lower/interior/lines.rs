@@ -83,7 +83,7 @@ impl Survey<'_, '_> {
             Comparison::GreaterEqual => (code.max(low, meeting), high),
             // The longer side of the point is kept.
             _ => {
-                let is_early = code.lt(meeting, code.add(low, code.shr(code.max(code.sub(high, low), 0), 1)));
+                let is_early = code.lt(code.sub(meeting, low), code.sub(high, meeting));
                 (code.select(is_early, code.max(low, after), low), code.select(is_early, high, code.min(high, meeting)))
             }
         };
