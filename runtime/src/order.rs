@@ -6,7 +6,7 @@
 use std::cmp::Ordering;
 use std::hash::Hasher;
 
-use crate::shape::Kind;
+use crate::shape::{Kind, Leaf};
 use crate::{Shape, Slice};
 
 /// An unsigned number that sorts as the float does.
@@ -119,18 +119,21 @@ impl Shape {
                 }
             })
     }
+}
 
+impl Leaf {
     /// Agrees with the order of sorting.
     #[inline]
     pub(crate) unsafe fn hash(&self, row: *const u8, hasher: &mut impl Hasher) {
-        for leaf in &self.leaves {
-            // SAFETY: the row has this leaf.
-            unsafe {
-                let place = row.add(leaf.offset);
-                hasher.write_u64(leaf.kind.rank(place));
-                if let Kind::Tuple { element, .. } = &leaf.kind {
-                    (*place.cast::<Slice>()).rows(element).for_each(|row| element.hash(row, hasher));
-                }
+        // SAFETY: the row has this leaf.
+        unsafe {
+            let place = row.add(self.offset);
+            hasher.write_u64(self.kind.rank(place));
+            let Kind::Tuple { element, .. } = &self.kind else { return };
+            let tuple = *place.cast::<Slice>();
+            match element.only_leaf() {
+                Some(Kind::Int) => tuple.elements().iter().for_each(|&int| hasher.write_i64(int)),
+                _ => tuple.rows(element).for_each(|row| element.leaves.iter().for_each(|leaf| leaf.hash(row, hasher))),
             }
         }
     }

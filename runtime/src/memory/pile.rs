@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 
 use allocator_api2::alloc::Allocator;
 
-use super::{Age, Copier, Exhausted, HUGE_PAGE, Heap, OVERREAD};
+use super::{Age, Copier, Exhausted, HUGE_PAGE, Heap, OVERREAD, Owned};
 use crate::Shape;
 
 #[derive(Default)]
@@ -36,6 +36,29 @@ impl Pile {
         };
         self.used += bytes;
         Ok(block.as_ptr().cast::<u8>().wrapping_add(self.used - bytes))
+    }
+
+    /// Copies a row and all that it reaches.
+    ///
+    /// # Safety
+    /// There is a row of this shape at `row`.
+    pub unsafe fn keep(&mut self, row: *const u8, shape: &Shape) -> Result<*mut u8, Exhausted> {
+        let copy = self.allocate(shape.size)?;
+        // SAFETY: the caller's promise, and the copy has just been given room.
+        unsafe {
+            shape.copy_row(row, copy);
+            self.adopt(copy, shape).map(|()| copy)
+        }
+    }
+
+    /// Copies all that a row reaches, and updates the row.
+    ///
+    /// # Safety
+    /// There is a row of this shape at `row`, which no other worker can see.
+    #[inline]
+    pub unsafe fn adopt(&mut self, row: *mut u8, shape: &Shape) -> Result<(), Exhausted> {
+        // SAFETY: the caller's promise.
+        unsafe { Copier::new(|_| Age::Doomed, |bytes| self.allocate(bytes)).rescue(row, shape) }
     }
 
     fn add_block(&mut self, bytes: usize, last_size: usize) -> Result<NonNull<Header>, Exhausted> {
@@ -72,22 +95,33 @@ impl Drop for Pile {
 }
 
 /// A row that owns all that it reaches.
-pub(crate) struct Kept {
-    pub row: *const u8,
-    _pile: Pile,
+pub(crate) enum Kept {
+    Word(u64),
+    Piled(Owned<(*const u8, Pile)>),
 }
 
 impl Kept {
     /// # Safety
     /// There is a row of this shape at `row`.
+    #[inline]
     pub unsafe fn new(row: *const u8, shape: &Shape) -> Result<Kept, Exhausted> {
-        let mut pile = Pile::default();
-        let copy = pile.allocate(shape.size)?;
-        // SAFETY: the caller's promise, and the copy has just been given room.
+        let (mut word, mut pile) = (0u64, Pile::default());
+        // SAFETY: the caller's promise, and the word has room for a row of its size.
         unsafe {
-            shape.copy_row(row, copy);
-            Copier::new(|_| Age::Doomed, |bytes| pile.allocate(bytes)).rescue(copy, shape)?;
+            if shape.size <= size_of::<u64>() {
+                shape.copy_row(row, (&raw mut word).cast());
+                return Ok(Kept::Word(word));
+            }
+            Heap::own((pile.keep(row, shape)?.cast_const(), pile)).map(Kept::Piled)
         }
-        Ok(Kept { row: copy, _pile: pile })
+    }
+
+    /// It may move when this does, but what it reaches never moves.
+    #[inline]
+    pub fn row(&self) -> *const u8 {
+        match self {
+            Kept::Word(word) => std::ptr::from_ref(word).cast(),
+            Kept::Piled(piled) => piled.0,
+        }
     }
 }

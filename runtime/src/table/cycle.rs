@@ -7,9 +7,9 @@
 use std::ops::Range;
 
 use super::store::{Cell, Status};
-use super::{StartKind, System};
-use crate::memory::{Exhausted, Grow, Heap, Kept, List, Owned};
-use crate::{CycleError, Element, Failure, Reason, Row};
+use super::{Equation, StartKind, System};
+use crate::memory::{Exhausted, Grow, Heap, Kept, List, Pile};
+use crate::{CycleError, Element, Failure, Reason, Row, Shape};
 
 pub(super) struct Open {
     /// In the order in which they opened.
@@ -18,18 +18,24 @@ pub(super) struct Open {
     pub path: List<u32>,
     /// Ascending, and disjoint.
     pub cycles: List<Cycle>,
+    /// In the order in which they joined a cycle. An inner cycle's come last, since it forms after the outer ones.
+    members: List<Member>,
+    /// The keys of members.
+    keys: Pile,
 }
 
 pub(super) struct Node {
     pub cell: Cell,
     /// Until it is a member, this may lie in the frame of the reader that opened it.
     pub key: *const u8,
-    pub equation: usize,
-    member: Option<Owned<Member>>,
+    pub equation: u32,
+    /// Its place among the members, or [`NO_MEMBER`].
+    member: u32,
 }
 
+const NO_MEMBER: u32 = u32::MAX;
+
 pub(super) struct Member {
-    _key: Kept,
     /// Its value of the round before, at first its start value. A member with no start value has none.
     pub previous: Option<Kept>,
     /// Its value in this round.
@@ -42,8 +48,9 @@ pub(super) struct Member {
     pub starting: bool,
     /// The members that have read it since it last changed, perhaps more than once.
     pub readers: List<u32>,
-    /// Its value in an earlier round, with that round's number.
-    pub checkpoint: Option<(u64, Kept)>,
+    /// Its value in an earlier round, whose number is 2 to the power of `checkpoint_power`.
+    pub checkpoint: Option<Kept>,
+    pub checkpoint_power: u8,
 }
 
 #[derive(Default)]
@@ -56,35 +63,38 @@ pub(super) struct Cycle {
     pub outgrown: bool,
     /// The total length of the members' lists of readers.
     pub edges: usize,
-    /// Whether those lists grew too long and were dropped, so that each round recomputes every member.
+    /// Whether those lists have been dropped, so that the next round recomputes every member.
     pub untracked: bool,
+    /// Whether they grew too long to be worth keeping again.
+    pub dense: bool,
 }
 
 impl Member {
     /// What it answers if it has no start value, and what it ends with.
     pub fn newest(&self) -> *const u8 {
-        self.latest.as_ref().or(self.previous.as_ref()).expect("a current member has a value").row
+        self.latest.as_ref().or(self.previous.as_ref()).expect("a current member has a value").row()
     }
 }
 
 impl Cycle {
     /// Lists of readers may always take this much, and `EDGES_PER_MEMBER` more. A cycle that is denser than that
     /// settles in few rounds.
-    const FREE_EDGES: usize = 1 << 22;
+    const FREE_EDGES: usize = 1 << 20;
     const EDGES_PER_MEMBER: usize = 32;
 }
 
 impl Open {
     pub fn new() -> Open {
-        Open { nodes: List::new_in(Heap), path: List::new_in(Heap), cycles: List::new_in(Heap) }
+        let (nodes, path, cycles) = (List::new_in(Heap), List::new_in(Heap), List::new_in(Heap));
+        Open { nodes, path, cycles, members: List::new_in(Heap), keys: Pile::default() }
     }
 
     /// Opens an element, and starts its evaluation.
     #[inline]
     pub fn push(&mut self, cell: Cell, key: *const u8, equation: usize) -> Result<(), Exhausted> {
-        let node = u32::try_from(self.nodes.len()).map_err(|_| Exhausted(size_of::<Node>()))?;
+        let node = u32::try_from(self.nodes.len() + 1).map_err(|_| Exhausted(size_of::<Node>()))? - 1;
         self.path.room_for(1)?;
-        self.nodes.add(Node { cell, key, equation, member: None })?;
+        self.nodes.add(Node { cell, key, equation: equation as u32, member: NO_MEMBER })?;
         self.path.push(node);
         cell.set(Status::Open(node as usize));
         Ok(())
@@ -101,18 +111,43 @@ impl Open {
     }
 
     pub fn member(&mut self, node: usize) -> &mut Member {
-        self.nodes[node].member.as_mut().expect("each node in a cycle is a member")
+        &mut self.members[self.nodes[node].member as usize]
+    }
+
+    pub fn equation<'a>(&self, node: usize, system: &'a System) -> &'a Equation {
+        &system.equations[self.nodes[node].equation as usize]
+    }
+
+    /// Makes a value the one with which a member answers reads, and gives the one before.
+    #[inline]
+    pub fn stand(&mut self, node: usize, value: Kept, shape: &Shape) -> Option<Kept> {
+        let cell = self.nodes[node].cell;
+        // SAFETY: the value and the cell both have the member's shape, and other workers read only cells that are ready.
+        unsafe { shape.copy_row(value.row(), cell.value()) };
+        cell.set(Status::Standing(node));
+        self.member(node).previous.replace(value)
+    }
+
+    /// Whether a read of this open node changes nothing about the innermost cycle, or about which start values count.
+    #[inline]
+    pub fn is_settled_around(&self, node: usize) -> bool {
+        self.is_around(node) && self.cycles.last().is_some_and(|last| !(last.has_from && last.used_default))
+    }
+
+    /// Whether the innermost cycle holds this node and all that opened after it.
+    fn is_around(&self, node: usize) -> bool {
+        self.cycles.last().is_some_and(|last| last.members.start <= node && last.members.end == self.nodes.len())
     }
 
     /// The kind of start value that counts for a member of the innermost cycle.
     pub fn start_kind(&self, node: usize, system: &System) -> Option<StartKind> {
-        let (kind, _) = system.equations[self.nodes[node].equation].start?;
+        let (kind, _) = self.equation(node, system).start?;
         (kind == StartKind::From || self.cycles.last().is_some_and(|cycle| !cycle.has_from)).then_some(kind)
     }
 
     /// Notes that the innermost evaluation reads this open node.
     pub fn read(&mut self, node: usize, system: &System) -> Result<(), Exhausted> {
-        if !self.cycles.last().is_some_and(|last| last.members.start <= node && last.members.end == self.nodes.len()) {
+        if !self.is_around(node) {
             self.merge_from(node, system)?;
         }
         self.add_reader(node)
@@ -128,36 +163,44 @@ impl Open {
                 merged.outgrown |= inner.outgrown || inner.past_first_round;
                 merged.edges += inner.edges;
                 merged.untracked |= inner.untracked;
+                merged.dense |= inner.dense;
                 self.cycles.pop();
             } else {
                 merged.members.start -= 1;
-                let node = &mut self.nodes[merged.members.start];
-                let equation = &system.equations[node.equation];
+                let equation = self.equation(merged.members.start, system);
                 merged.has_from |= matches!(equation.start, Some((StartKind::From, _)));
-                // SAFETY: a node that is in no cycle is in progress, so its key is still there.
-                let key = unsafe { Kept::new(node.key, &equation.key) }?;
-                let (row, readers) = (key.row, List::new_in(Heap));
-                node.member = Some(Heap::own(Member {
-                    _key: key,
-                    previous: None,
-                    latest: None,
-                    current: false,
-                    active: 1,
-                    starting: false,
-                    readers,
-                    checkpoint: None,
-                })?);
-                node.key = row;
+                self.enrol(merged.members.start, equation)?;
             }
         }
         self.cycles.add(merged)
     }
 
-    fn add_reader(&mut self, node: usize) -> Result<(), Exhausted> {
+    fn enrol(&mut self, node: usize, equation: &Equation) -> Result<(), Exhausted> {
+        let node = &mut self.nodes[node];
+        // SAFETY: a node that is in no cycle is in progress, so its key is still there.
+        node.key = unsafe { self.keys.keep(node.key, &equation.key) }?;
+        self.members.add(Member {
+            previous: None,
+            latest: None,
+            current: false,
+            active: 1,
+            starting: false,
+            readers: List::new_in(Heap),
+            checkpoint: None,
+            checkpoint_power: 0,
+        })?;
+        node.member = self.members.len() as u32 - 1;
+        Ok(())
+    }
+
+    /// Notes that the innermost evaluation reads this member of its own cycle.
+    #[inline]
+    pub fn add_reader(&mut self, node: usize) -> Result<(), Exhausted> {
+        if self.cycle().untracked { Ok(()) } else { self.track_reader(node) }
+    }
+
+    fn track_reader(&mut self, node: usize) -> Result<(), Exhausted> {
         let reader = *self.path.last().expect("only an evaluation can reach an open element");
-        if self.cycle().untracked {
-            return Ok(());
-        }
         let readers = &mut self.member(node).readers;
         let before = readers.len();
         if readers.last() == Some(&reader) {
@@ -173,23 +216,29 @@ impl Open {
         let cycle = self.cycle();
         cycle.edges = cycle.edges + after - before;
         if cycle.edges > Cycle::FREE_EDGES + Cycle::EDGES_PER_MEMBER * cycle.members.len() {
-            cycle.untracked = true;
-            cycle.members.clone().for_each(|node| drop(self.take_readers(node)));
+            cycle.dense = true;
+            self.stop_tracking();
         }
         Ok(())
     }
 
-    pub fn take_readers(&mut self, node: usize) -> List<u32> {
-        let readers = std::mem::replace(&mut self.member(node).readers, List::new_in(Heap));
-        self.cycle().edges -= readers.len();
-        readers
+    pub fn stop_tracking(&mut self) {
+        self.cycle().untracked = true;
+        self.cycle().members.clone().for_each(|node| self.forget_readers(node));
+    }
+
+    pub fn forget_readers(&mut self, node: usize) {
+        let readers = &mut self.member(node).readers;
+        let count = readers.len();
+        readers.clear();
+        self.cycle().edges -= count;
     }
 
     /// Ends the innermost evaluation.
     #[inline]
     pub fn leave(&mut self) {
         let node = self.path.pop().expect("an evaluation is under way");
-        if let Some(member) = &mut self.nodes[node as usize].member {
+        if let Some(member) = self.members.get_mut(self.nodes[node as usize].member as usize) {
             member.active -= 1;
         }
     }
@@ -206,6 +255,8 @@ impl Open {
 
     /// Closes the nodes from this one on, which no earlier cycle includes.
     pub fn close_from(&mut self, first: usize, status: Status) {
+        let members = self.nodes[first..].iter().filter(|node| node.member != NO_MEMBER).count();
+        self.members.truncate(self.members.len() - members);
         self.nodes.drain(first..).for_each(|node| node.cell.set(status));
         while self.cycles.last().is_some_and(|cycle| cycle.members.end > first) {
             self.cycles.pop();
@@ -215,7 +266,7 @@ impl Open {
     pub fn report(&self, error: CycleError, nodes: impl ExactSizeIterator<Item = usize>, system: &System) -> Reason {
         let count = nodes.len();
         let element = |node: usize| {
-            let Node { key, equation, .. } = self.nodes[node];
+            let (key, equation) = (self.nodes[node].key, self.nodes[node].equation as usize);
             // SAFETY: an open node's key is live.
             Element { equation, key: unsafe { Row::copy(key, Some(&system.equations[equation].key)) } }
         };

@@ -6,7 +6,7 @@
 
 use std::sync::atomic::Ordering::Release;
 
-use super::store::Status;
+use super::store::{Cell, Status};
 use super::{State, Tables};
 use crate::memory::{Age, Copier, Exhausted, Grow, List};
 use crate::worker::{Failed, checked};
@@ -18,7 +18,6 @@ enum Found {
     /// It has just opened, with this row as its key.
     New(*const u8),
     Open(usize),
-    Failure,
 }
 
 impl Tables {
@@ -32,7 +31,7 @@ impl Tables {
     ) -> Result<(), Failed> {
         // SAFETY: the caller's promise; the element's entry takes such rows.
         unsafe {
-            match self.find(worker, equation, key, value) {
+            match self.find(worker, equation, key, value)? {
                 Found::Ready => Ok(()),
                 Found::New(key) => {
                     let mark = worker.arena.top;
@@ -40,45 +39,55 @@ impl Tables {
                     self.conclude(worker, checked(failed), mark, value)
                 }
                 Found::Open(node) => self.consult(worker, node, value),
-                Found::Failure => Err(Failed),
             }
         }
     }
 
     #[inline(never)]
-    unsafe fn find(&self, worker: &mut Worker, number: usize, key: *const u8, value: *mut u8) -> Found {
+    unsafe fn find(&self, worker: &mut Worker, number: usize, key: *const u8, value: *mut u8) -> Result<Found, Failed> {
         let equation = &self.system().equations[number];
-        let mut state = self.state.borrow_mut();
-        if state.stores[number].wants_bounds {
-            drop(state);
-            if self.find_bounds(worker, number).is_err() {
-                return Found::Failure;
+        // SAFETY: the caller's promise; a cell that is ready or standing has a value.
+        unsafe {
+            let dense = self.state.borrow().stores[number].dense_cell(key, equation);
+            let (cell, key) = dense.map_or_else(|| self.other_cell(worker, number, key), |cell| Ok((cell, key)))?;
+            let open = &mut self.state.borrow_mut().open;
+            match cell.status() {
+                Status::Ready => {}
+                Status::Standing(node) if open.is_settled_around(node) => worker.recorded(open.add_reader(node))?,
+                Status::Open(node) | Status::Standing(node) => return Ok(Found::Open(node)),
+                Status::Empty => {
+                    worker.check_stack()?;
+                    return worker.recorded(open.push(cell, key, number)).map(|()| Found::New(key));
+                }
             }
-            state = self.state.borrow_mut();
+            equation.value.copy_row(cell.value(), value);
+            Ok(Found::Ready)
         }
-        let State { stores, tuples, open } = &mut *state;
-        let store = &mut stores[number];
+    }
+
+    /// The cell of an element that is not in a dense table yet, with a key that lasts while it is evaluated.
+    #[inline(never)]
+    unsafe fn other_cell(
+        &self,
+        worker: &mut Worker,
+        number: usize,
+        key: *const u8,
+    ) -> Result<(Cell, *const u8), Failed> {
+        if self.state.borrow().stores[number].wants_bounds {
+            self.find_bounds(worker, number)?;
+        }
+        let State { stores, pile, open } = &mut *self.state.borrow_mut();
+        let (store, equation) = (&mut stores[number], &self.system().equations[number]);
         if store.should_densify()
             && let Some(view) = store.densify(equation, |node, cell| open.nodes[node].cell = cell)
         {
             self.views[number].store(view, Release);
         }
-        // SAFETY: the caller's promise; a cell that is ready has a value.
-        let mut look = || unsafe {
-            let (cell, key) = match store.dense_cell(key, equation) {
-                Some(cell) => (cell, key),
-                None => store.hashed_cell(key, equation, tuples)?,
-            };
-            Ok(match cell.status() {
-                Status::Ready => {
-                    equation.value.copy_row(cell.value(), value);
-                    Found::Ready
-                }
-                Status::Open(node) => Found::Open(node),
-                Status::Empty => open.push(cell, key, number).map(|()| Found::New(key))?,
-            })
-        };
-        worker.check_stack().and_then(|()| worker.recorded(look())).unwrap_or(Found::Failure)
+        // SAFETY: the caller's promise.
+        unsafe {
+            let dense = store.dense_cell(key, equation);
+            dense.map_or_else(|| worker.recorded(store.hashed_cell(key, equation, pile)), |cell| Ok((cell, key)))
+        }
     }
 
     /// The bounds are only a hint, so if they are undefined the run goes on without them.
@@ -130,13 +139,13 @@ impl Tables {
     /// Gives the last node, which is in no cycle, its value.
     unsafe fn finish(&self, state: &mut State, frame: std::ops::Range<usize>, value: *mut u8) -> Result<(), Exhausted> {
         let node = state.open.nodes.last().expect("the element is open");
-        let shape = &self.system().equations[node.equation].value;
+        let shape = &self.system().equations[node.equation as usize].value;
         // What the value reaches outside the frame is in these tables, or was there before they opened.
         let age = |address| if frame.contains(&address) { Age::Doomed } else { Age::Lasting };
         // SAFETY: the caller's promise, and the cell has room for the value.
         unsafe {
             if !shape.flat {
-                Copier::new(age, |bytes| state.tuples.allocate(bytes)).rescue(value, shape)?;
+                Copier::new(age, |bytes| state.pile.allocate(bytes)).rescue(value, shape)?;
             }
             shape.copy_row(value, node.cell.value());
         }

@@ -51,8 +51,8 @@ pub(crate) struct Tables {
 struct State {
     /// For each equation.
     stores: List<Store>,
-    /// What the keys and the finished values reach.
-    tuples: Pile,
+    /// The hashed cells, and what the keys and the finished values reach.
+    pile: Pile,
     open: Open,
 }
 
@@ -76,7 +76,7 @@ impl SystemSlot {
             environment: self.environment,
             holder: AtomicUsize::new(0),
             views: List::gather(system.empty_views.iter().map(|view| view.load(Relaxed).into()))?,
-            state: RefCell::new(State { stores, tuples: Pile::default(), open: Open::new() }),
+            state: RefCell::new(State { stores, pile: Pile::default(), open: Open::new() }),
         })?);
         // SAFETY: the winner's tables last until the slot closes, and nothing else has seen a loser's.
         unsafe {
@@ -99,7 +99,7 @@ impl Tables {
 
     /// Adds the addresses at which it holds tuples.
     pub fn list_tuples(&self, list: &mut List<Range<usize>>) -> Result<(), Exhausted> {
-        self.state.borrow().tuples.addresses().try_for_each(|range| list.add(range))
+        self.state.borrow().pile.addresses().try_for_each(|range| list.add(range))
     }
 
     /// # Safety

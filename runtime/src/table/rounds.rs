@@ -3,7 +3,7 @@
 //! A member with a start value answers reads with its value of the round before. Any other is recomputed within the
 //! round, once, when it is first read. The search that finds a cycle is also its first round. A later round recomputes
 //! only the *frontier*, the members that have read something that changed, which gives the same values as recomputing
-//! them all. If the cycle proves larger after the first round, or proves to have a `from` after a default start value
+//! them all. While most members change, readers are not even recorded. If the cycle proves larger after the first round, or proves to have a `from` after a default start value
 //! was used, it starts again.
 //!
 //! Each unsafe function here needs the task to hold the tables, and `value` to be room for the node's value.
@@ -13,7 +13,7 @@ use std::cell::RefMut;
 use super::cycle::Open;
 use super::store::Status;
 use super::{Entry, StartKind, State, System, Tables};
-use crate::memory::{Age, Copier, Exhausted, Grow, Heap, Kept, List};
+use crate::memory::{Exhausted, Grow, Heap, Kept, List};
 use crate::worker::{Failed, checked};
 use crate::{CycleError, Shape, Worker};
 
@@ -24,6 +24,8 @@ struct Rounds {
     /// Of the round under way, from 1.
     number: u64,
     frontier: List<u32>,
+    /// The members whose readers must be recomputed.
+    stale: List<u32>,
     /// Brent's search for a repetition compares the values with those before the last round whose number is a power of
     /// two. This counts the members that differ from then.
     differing: usize,
@@ -35,19 +37,21 @@ impl Tables {
     }
 
     fn shape(&self, node: usize) -> &Shape {
-        &self.system().equations[self.open().nodes[node].equation].value
+        &self.open().equation(node, self.system()).value
     }
 
     /// Answers a read of an open element.
     #[inline(never)]
     pub(super) unsafe fn consult(&self, worker: &mut Worker, node: usize, value: *mut u8) -> Result<(), Failed> {
         worker.recorded(self.open().read(node, self.system()))?;
-        let start = self.start_value(worker, node)?;
-        if start.is_none() {
+        let stands = self.start(worker, node)?;
+        if !stands {
             self.bring_up_to_date(worker, node)?;
         }
+        let (shape, mut open) = (self.shape(node), self.open());
+        let row = if stands { open.nodes[node].cell.value() } else { open.member(node).newest() };
         // SAFETY: the caller's promise. What the row reaches lasts until the round ends, as does any reader.
-        unsafe { self.shape(node).copy_row(start.unwrap_or_else(|| self.open().member(node).newest()), value) };
+        unsafe { shape.copy_row(row, value) };
         Ok(())
     }
 
@@ -82,23 +86,25 @@ impl Tables {
         }
     }
 
-    /// The value of the round before, if the member has a start value.
-    fn start_value(&self, worker: &mut Worker, node: usize) -> Result<Option<*const u8>, Failed> {
+    /// Tells whether the member has a start value, and if so sees that it stands.
+    fn start(&self, worker: &mut Worker, node: usize) -> Result<bool, Failed> {
         let mut open = self.open();
-        let Some(kind) = open.start_kind(node, self.system()) else { return Ok(None) };
+        let Some(kind) = open.start_kind(node, self.system()) else { return Ok(false) };
         open.cycle().used_default |= kind == StartKind::Default;
-        if let Some(previous) = &open.member(node).previous {
-            return Ok(Some(previous.row));
+        if open.member(node).previous.is_some() {
+            return Ok(true);
         }
         if std::mem::replace(&mut open.member(node).starting, true) {
             return Err(worker.fail(open.report(CycleError::NoStart, node..node + 1, self.system())));
         }
-        let (_, entry) = self.system().equations[open.nodes[node].equation].start.expect("it has a start value");
+        let equation = open.equation(node, self.system());
+        let (_, entry) = equation.start.expect("it has a start value");
         drop(open);
-        let start = self.evaluate(worker, node, entry);
+        let start = self.evaluate(worker, node, entry, &equation.value);
         let mut open = self.open();
         open.member(node).starting = false;
-        Ok(Some(open.member(node).previous.insert(start?).row))
+        open.stand(node, start?, &equation.value);
+        Ok(true)
     }
 
     fn bring_up_to_date(&self, worker: &mut Worker, node: usize) -> Result<(), Failed> {
@@ -110,20 +116,23 @@ impl Tables {
             let circle = open.path[first..].iter().map(|&node| node as usize);
             return Err(worker.fail(open.report(CycleError::NoStart, circle, self.system())));
         }
-        let entry = self.system().equations[open.nodes[node].equation].element;
+        let equation = open.equation(node, self.system());
         drop(open);
-        self.evaluate(worker, node, entry).map(|value| self.record(node, value))
+        self.evaluate(worker, node, equation.element, &equation.value).map(|value| self.record(node, value))
     }
 
     /// Runs one of the entries of a member's equation.
-    fn evaluate(&self, worker: &mut Worker, node: usize, entry: Entry) -> Result<Kept, Failed> {
-        let (shape, mark) = (self.shape(node), worker.arena.top);
+    #[inline]
+    fn evaluate(&self, worker: &mut Worker, node: usize, entry: Entry, shape: &Shape) -> Result<Kept, Failed> {
+        let mark = worker.arena.top;
         let room = worker.allocate(1, shape.size);
         let value = worker.recorded(room)?;
         worker.check_stack()?;
-        worker.recorded(self.open().path.add(node as u32))?;
-        self.open().member(node).active += 1;
-        let key = self.open().nodes[node].key;
+        let mut open = self.open();
+        worker.recorded(open.path.add(node as u32))?;
+        open.member(node).active += 1;
+        let key = open.nodes[node].key;
+        drop(open);
         // SAFETY: a member owns its key, and the entry stores a row of this shape.
         let evaluated = checked(unsafe { entry(worker, self.environment, key, value) });
         self.open().leave();
@@ -173,7 +182,7 @@ impl Tables {
         }
         // Members may join as it goes.
         for node in (head..).take_while(|&node| node < self.open().cycle().members.end) {
-            self.start_value(worker, node)?;
+            self.start(worker, node)?;
             self.bring_up_to_date(worker, node)?;
             worker.recorded(rounds.frontier.add(node as u32))?;
         }
@@ -182,14 +191,14 @@ impl Tables {
 
     /// Moves the values of the innermost cycle to their cells, and stores the head's.
     unsafe fn finish_cycle(&self, value: *mut u8) -> Result<(), Exhausted> {
-        let State { tuples, open, .. } = &mut *self.state.borrow_mut();
+        let State { pile, open, .. } = &mut *self.state.borrow_mut();
         let members = open.cycle().members.clone();
         for node in members.clone() {
-            let (cell, shape) = (open.nodes[node].cell, &self.system().equations[open.nodes[node].equation].value);
+            let (cell, shape) = (open.nodes[node].cell, &open.equation(node, self.system()).value);
             // SAFETY: the cell has room for the value, and no reader looks at it until it is ready.
             unsafe {
                 shape.copy_row(open.member(node).newest(), cell.value());
-                Copier::new(|_| Age::Doomed, |bytes| tuples.allocate(bytes)).rescue(cell.value(), shape)?;
+                pile.adopt(cell.value(), shape)?;
                 if node == members.start {
                     shape.copy_row(cell.value(), value);
                 }
@@ -204,7 +213,8 @@ impl Open {
     /// For members that are not being evaluated.
     fn forget_values(&mut self, members: std::ops::Range<usize>) {
         for node in members {
-            self.take_readers(node);
+            self.forget_readers(node);
+            self.nodes[node].cell.set(Status::Open(node));
             let member = self.member(node);
             (member.previous, member.latest, member.checkpoint, member.current) = (None, None, None, false);
         }
@@ -213,7 +223,7 @@ impl Open {
 
 impl Rounds {
     fn first() -> Rounds {
-        Rounds { number: 1, frontier: List::new_in(Heap), differing: 0 }
+        Rounds { number: 1, frontier: List::new_in(Heap), stale: List::new_in(Heap), differing: 0 }
     }
 
     /// Ends a round and finds the next frontier, unless no change bit is set. Tells whether one is.
@@ -221,61 +231,68 @@ impl Rounds {
         if self.number.is_power_of_two() {
             self.differing = 0;
         }
-        let (mut changed, mut stale) = (false, List::new_in(Heap));
-        for node in std::mem::replace(&mut self.frontier, List::new_in(Heap)) {
-            if open.start_kind(node as usize, system).is_none() {
+        let (mut changed, power) = (false, self.number.ilog2() as u8);
+        self.stale.clear();
+        for node in self.frontier.drain(..).map(|node| node as usize) {
+            if open.start_kind(node, system).is_none() {
                 continue;
             }
-            let shape = &system.equations[open.nodes[node as usize].equation].value;
-            let member = open.member(node as usize);
-            let new = member.latest.take().expect("the round has evaluated its frontier");
-            let row = new.row;
-            let old = member.previous.replace(new).expect("the first round has found each start value");
+            let shape = &open.equation(node, system).value;
+            let new = open.member(node).latest.take().expect("the round has evaluated its frontier");
+            let old = open.stand(node, new, shape).expect("the first round has found each start value");
+            let new = open.nodes[node].cell.value();
             // SAFETY: all of a member's values have its shape.
             let equal = |left: *const u8, right: *const u8| unsafe { shape.order(left, right) }.is_eq();
-            if equal(old.row, row) {
+            if equal(old.row(), new) {
                 // Readers can tell `-0.0` from `0.0`, though the change bit does not.
                 // SAFETY: as above.
-                if !unsafe { shape.same_bits(old.row, row) } {
-                    stale.add(node)?;
+                if !unsafe { shape.same_bits(old.row(), new) } {
+                    self.stale.add(node as u32)?;
                 }
                 continue;
             }
             changed = true;
-            stale.add(node)?;
-            match &member.checkpoint {
-                Some((round, then)) if *round == 1 << self.number.ilog2() => {
-                    self.differing =
-                        self.differing + usize::from(equal(then.row, old.row)) - usize::from(equal(then.row, row));
-                }
-                _ => {
-                    member.checkpoint = Some((1 << self.number.ilog2(), old));
-                    self.differing += 1;
-                }
+            self.stale.add(node as u32)?;
+            let member = open.member(node);
+            if let Some(then) = member.checkpoint.as_ref().filter(|_| member.checkpoint_power == power) {
+                self.differing += usize::from(equal(then.row(), old.row()));
+                self.differing -= usize::from(equal(then.row(), new));
+            } else {
+                (member.checkpoint, member.checkpoint_power) = (Some(old), power);
+                self.differing += 1;
             }
         }
         if changed {
-            self.find_frontier(open, system, stale)?;
+            self.find_frontier(open, system)?;
         }
         Ok(changed)
     }
 
     /// The readers of the stale members, and of each of those that has no start value to stand in for it.
-    fn find_frontier(&mut self, open: &mut Open, system: &System, mut stale: List<u32>) -> Result<(), Exhausted> {
-        if open.cycle().untracked {
-            self.frontier = List::gather(open.cycle().members.clone().map(|node| node as u32))?;
-            self.frontier.iter().for_each(|&node| open.member(node as usize).current = false);
+    fn find_frontier(&mut self, open: &mut Open, system: &System) -> Result<(), Exhausted> {
+        let members = open.cycle().members.clone();
+        if !open.cycle().untracked && self.stale.len() > members.len() / 2 {
+            open.stop_tracking();
+        }
+        let cycle = open.cycle();
+        if cycle.untracked {
+            cycle.untracked = cycle.dense || self.stale.len() > members.len() / 8;
+            self.frontier.room_for(members.len())?;
+            self.frontier.extend(members.clone().map(|node| node as u32));
+            members.for_each(|node| open.member(node).current = false);
             return Ok(());
         }
-        while let Some(node) = stale.pop() {
-            for reader in open.take_readers(node as usize) {
+        while let Some(node) = self.stale.pop() {
+            for place in 0..open.member(node as usize).readers.len() {
+                let reader = open.member(node as usize).readers[place];
                 if std::mem::take(&mut open.member(reader as usize).current) {
                     self.frontier.add(reader)?;
                     if open.start_kind(reader as usize, system).is_none() {
-                        stale.add(reader)?;
+                        self.stale.add(reader)?;
                     }
                 }
             }
+            open.forget_readers(node as usize);
         }
         // The order decides which of two undefined members is reported.
         self.frontier.sort_unstable();

@@ -14,8 +14,8 @@ use rustc_hash::FxHasher;
 
 use super::Equation;
 use crate::Shape;
-use crate::memory::{Age, Copier, Exhausted, Grow, Heap, List, Pile};
-use crate::shape::Kind;
+use crate::memory::{Exhausted, Grow, Heap, List, Pile};
+use crate::shape::{Kind, Leaf};
 use crate::slot::{EMPTY, READY};
 
 /// The distance from one dense cell to the next: a word of state, and then the value.
@@ -33,6 +33,8 @@ pub(super) enum Status {
     Ready,
     /// Its place among the open elements.
     Open(usize),
+    /// The same for a member of a cycle, when the cell holds its value of the round before.
+    Standing(usize),
 }
 
 impl Cell {
@@ -45,7 +47,8 @@ impl Cell {
         match self.state().load(Relaxed) {
             EMPTY => Status::Empty,
             READY => Status::Ready,
-            state => Status::Open(state - READY - 1),
+            state if state % 2 == 0 => Status::Open(state / 2 - 1),
+            state => Status::Standing(state / 2 - 1),
         }
     }
 
@@ -53,7 +56,8 @@ impl Cell {
         let state = match status {
             Status::Empty => EMPTY,
             Status::Ready => READY,
-            Status::Open(node) => node + READY + 1,
+            Status::Open(node) => 2 * (node + 1),
+            Status::Standing(node) => 2 * (node + 1) + 1,
         };
         self.state().store(state, Release);
     }
@@ -70,7 +74,6 @@ impl Cell {
 pub(super) struct Store {
     /// With each cell, the hash of its key.
     hashed: HashTable<(u64, Cell), Heap>,
-    hashed_cells: Pile,
     /// Whether the bounds are still to be computed.
     pub wants_bounds: bool,
     dense: Option<Dense>,
@@ -121,7 +124,7 @@ impl Store {
     pub fn new(equation: &Equation) -> Store {
         let ints = equation.key.leaves.iter().all(|leaf| matches!(leaf.kind, Kind::Int));
         let wants_bounds = ints && equation.bounds.is_some();
-        Store { hashed: HashTable::new_in(Heap), hashed_cells: Pile::default(), wants_bounds, dense: None }
+        Store { hashed: HashTable::new_in(Heap), wants_bounds, dense: None }
     }
 
     /// Takes the least and greatest value of each index. An empty or an absurd box is ignored.
@@ -150,11 +153,10 @@ impl Store {
         self.hashed.retain(|&mut (_, old)| {
             // SAFETY: an equation with bounds has int keys.
             let Some(new) = (unsafe { dense.cell(old.key(equation), equation) }) else { return true };
-            match old.status() {
-                // SAFETY: both cells have room for a value.
-                Status::Ready => unsafe { equation.value.copy_row(old.value(), new.value()) },
-                Status::Open(node) => moved(node, new),
-                Status::Empty => {}
+            // SAFETY: both cells have room for a value.
+            unsafe { equation.value.copy_row(old.value(), new.value()) };
+            if let Status::Open(node) | Status::Standing(node) = old.status() {
+                moved(node, new);
             }
             new.set(old.status());
             false
@@ -181,24 +183,46 @@ impl Store {
         &mut self,
         key: *const u8,
         equation: &Equation,
-        tuples: &mut Pile,
+        pile: &mut Pile,
     ) -> Result<(Cell, *const u8), Exhausted> {
-        let (shape, mut hasher) = (&equation.key, FxHasher::default());
+        let shape = &equation.key;
         // SAFETY: the caller's promise; a hashed cell has room for a key, and gets one before it enters the table.
         unsafe {
-            shape.hash(key, &mut hasher);
-            let hash = hasher.finish();
+            let hash = hash(key, shape);
             let same = |&(other, cell): &(u64, Cell)| other == hash && shape.order(key, cell.key(equation)).is_eq();
             if let Some(&(_, cell)) = self.hashed.find(hash, same) {
                 return Ok((cell, cell.key(equation)));
             }
             self.hashed.try_reserve(1, |entry| entry.0).map_err(|_| Exhausted(2 * self.hashed.allocation_size()))?;
-            let cell = Cell(self.hashed_cells.allocate(cell_size(&equation.value) + shape.size)?);
+            let cell = Cell(pile.allocate(cell_size(&equation.value) + shape.size)?);
             cell.0.cast::<usize>().write(EMPTY);
             shape.copy_row(key, cell.key(equation));
-            Copier::new(|_| Age::Doomed, |bytes| tuples.allocate(bytes)).rescue(cell.key(equation), shape)?;
+            pile.adopt(cell.key(equation), shape)?;
             self.hashed.insert_unique(hash, (hash, cell), |entry| entry.0);
             Ok((cell, cell.key(equation)))
         }
+    }
+}
+
+/// Keys that differ only in the low bits of their last int get neighbouring places, and so share cache lines.
+///
+/// # Safety
+/// There is a row of this shape at `key`.
+#[inline]
+unsafe fn hash(key: *const u8, shape: &Shape) -> u64 {
+    const NEIGHBOURS: u64 = 4;
+    /// The table takes its place from the low bits of a hash, and its tag from the top seven.
+    const NEXT: u64 = 1 << 57 | 1;
+    let mut hasher = FxHasher::default();
+    // SAFETY: the row has each leaf.
+    unsafe {
+        let Some((Leaf { offset, kind: Kind::Int }, earlier)) = shape.leaves.split_last() else {
+            shape.leaves.iter().for_each(|leaf| leaf.hash(key, &mut hasher));
+            return hasher.finish();
+        };
+        earlier.iter().for_each(|leaf| leaf.hash(key, &mut hasher));
+        let last = *key.add(*offset).cast::<u64>();
+        hasher.write_u64(last / NEIGHBOURS);
+        hasher.finish().wrapping_add(last % NEIGHBOURS * NEXT)
     }
 }
