@@ -49,6 +49,28 @@ pub fn depth(ty: &Type) -> usize {
     }
 }
 
+/// Whether values of these types have too many leaves, all told, to be handled one by one.
+pub fn are_large<'t>(types: impl IntoIterator<Item = &'t Type>) -> bool {
+    const MOST_LEAVES: usize = 32;
+    fn count<'t>(types: impl IntoIterator<Item = &'t Type>, so_far: usize) -> Option<usize> {
+        types.into_iter().try_fold(so_far, |so_far, ty| match ty {
+            Type::Record(fields) => count(&fields[..], so_far),
+            _ => (so_far < MOST_LEAVES).then_some(so_far + 1),
+        })
+    }
+    count(types, 0).is_none()
+}
+
+/// Whether widening from one type to the other forgets only lengths.
+pub fn keeps_scalars(from: &Type, to: &Type) -> bool {
+    match (from, to) {
+        (Type::Record(from), Type::Record(to)) => from.iter().zip(to.iter()).all(|(from, to)| keeps_scalars(from, to)),
+        (Type::Record(from), Type::Tuple(to)) => from.iter().all(|from| keeps_scalars(from, to)),
+        (Type::Tuple(from), Type::Tuple(to)) | (Type::Set(from), Type::Set(to)) => keeps_scalars(from, to),
+        _ => from == to || *from == Type::Never,
+    }
+}
+
 /// Whether a value of this type can differ from itself.
 pub fn may_hold_nan(ty: &Type) -> bool {
     match ty {

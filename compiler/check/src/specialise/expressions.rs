@@ -10,11 +10,9 @@ use super::convert::{common, element_of_tuple, unfit};
 use super::generators::Generated;
 use super::scope::Scope;
 use crate::build::{self, Lets};
-use crate::{Checked, with_stack};
+use crate::{Checked, types, with_stack};
 
-/// A written-out tuple of one type is kept in memory, rather than field by field, if it has more leaves than this…
-const LARGEST_RECORD: usize = 32;
-/// …and at least this many elements.
+/// A large written-out tuple with this many elements is kept in memory, not field by field, if no number has to widen.
 const SHORTEST_TABLE: usize = 5;
 
 impl Specialiser<'_> {
@@ -134,13 +132,18 @@ impl Specialiser<'_> {
     }
 
     pub(super) fn written_tuple(&mut self, elements: Vec<Expr>, span: Span) -> Checked<Expr> {
-        let Some(first) = elements.first().map(|first| first.ty.clone()) else {
+        if elements.is_empty() {
             return Ok(build::tuple(elements, Type::Never, span));
+        }
+        let types = || elements.iter().map(|element| &element.ty);
+        let shared = (elements.len() >= SHORTEST_TABLE && types::are_large(types()))
+            .then(|| types().try_fold(Type::Never, |all, ty| types::join(&all, ty)))
+            .flatten()
+            .filter(|shared| types().all(|ty| types::keeps_scalars(ty, shared)));
+        let tuple = match shared {
+            Some(shared) => build::tuple(self.convert_all(elements, &shared), shared, span),
+            None => build::record(elements, span),
         };
-        let is_table = elements.len() >= SHORTEST_TABLE
-            && elements.iter().all(|element| element.ty == first)
-            && elements.len() * first.leaves().len() > LARGEST_RECORD;
-        let tuple = if is_table { build::tuple(elements, first, span) } else { build::record(elements, span) };
         self.check_type(&tuple.ty, span)?;
         Ok(tuple)
     }

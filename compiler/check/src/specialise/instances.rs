@@ -12,7 +12,7 @@ use super::scope::Scope;
 use crate::limits::{MAX_DEEPENINGS, MAX_NESTED_SPECIALISATIONS};
 use crate::names::{DefinitionId, Form};
 use crate::systems::{DraftDef, Nature};
-use crate::types::{depth, describe, join, widens_to};
+use crate::types::{are_large, depth, describe, join, widens_to};
 use crate::{Checked, abridged, build, with_stack};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -26,6 +26,9 @@ pub struct Key {
 pub enum Argument {
     Value(Type),
     Function(Function),
+    /// A constant with many leaves, which the instance reads for itself, so that it is neither copied nor converted
+    /// for each call.
+    Constant(DefId, Type),
 }
 
 pub struct Instance {
@@ -71,11 +74,19 @@ impl Specialiser<'_> {
         arguments: Vec<Operand>,
         span: Span,
     ) -> Checked<Expr> {
+        let has_over = self.names[definition].written().is_some_and(|written| written.over.is_some());
         let classify = |argument: &Operand| match argument {
+            Operand::Value(Expr { kind: ExprKind::Call(def, _), ty, .. })
+                if !has_over && self.is_constant(*def) && are_large([ty]) =>
+            {
+                Argument::Constant(*def, ty.clone())
+            }
             Operand::Value(value) => Argument::Value(value.ty.clone()),
             Operand::Function(function, _) => Argument::Function(*function),
         };
         let key = Key { definition, home, arguments: arguments.iter().map(classify).collect() };
+        let passed = arguments.into_iter().zip(&key.arguments).filter(|(_, kind)| matches!(kind, Argument::Value(_)));
+        let values = passed.filter_map(|(argument, _)| argument.value()).collect();
         let id = match self.keys.get(&key) {
             Some(&id) => id,
             None => self.create(key, span)?,
@@ -88,7 +99,7 @@ impl Specialiser<'_> {
         if instance.solving {
             self.unsettled = Some(self.unsettled.map_or(id, |oldest| oldest.min(id)));
         }
-        let values = arguments.into_iter().filter_map(Operand::value).collect();
+
         Ok(Expr { kind: ExprKind::Call(id, values), ty, span })
     }
 
@@ -124,6 +135,9 @@ impl Specialiser<'_> {
         for (pattern, argument) in definition.params().unwrap_or_default().iter().zip(&key.arguments) {
             let operand = match argument {
                 Argument::Function(function) => Operand::Function(*function, call),
+                Argument::Constant(def, ty) => {
+                    Operand::Value(Expr { kind: ExprKind::Call(*def, Vec::new()), ty: ty.clone(), span: call })
+                }
                 Argument::Value(ty) => {
                     self.check_type(ty, call)?;
                     let (param, place) = self.var(Some(pattern.to_string()), ty.clone(), pattern.span());
