@@ -107,6 +107,11 @@ impl Builder {
         self.origins[value.0 as usize].expression
     }
 
+    /// Whether it is defined in the function's body itself, outside every loop and branch.
+    pub fn is_outermost(&self, value: Value) -> bool {
+        self.origins[value.0 as usize].depth == 0
+    }
+
     pub fn facts(&self) -> &Facts {
         &self.facts
     }
@@ -324,29 +329,6 @@ impl Builder {
             value
         };
         then.results.iter().zip(&otherwise.results).zip(ranges).map(select).collect()
-    }
-
-    /// An `If` whose arms these closures write.
-    pub fn either(
-        &mut self,
-        condition: Value,
-        then: impl FnOnce(&mut Builder) -> Vec<Value>,
-        otherwise: impl FnOnce(&mut Builder) -> Vec<Value>,
-    ) -> Vec<Value> {
-        match self.known(condition) {
-            Some(0) => otherwise(self),
-            Some(_) => then(self),
-            None => {
-                let (then, otherwise) = (self.arm(then), self.arm(otherwise));
-                self.branch(condition, then, otherwise)
-            }
-        }
-    }
-
-    fn arm(&mut self, write: impl FnOnce(&mut Builder) -> Vec<Value>) -> Closed {
-        self.open();
-        let results = write(self);
-        self.close(results)
     }
 
     /// Opens the body of a counted loop, and gives its index.

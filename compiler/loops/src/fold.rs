@@ -223,6 +223,10 @@ impl Builder {
 
     /// Of floats or vectors.
     fn float_binary(&mut self, op: Binary, left: Value, right: Value) -> Value {
+        let float = matches!(self.type_of(left), Ty::Float | Ty::Vector(Lane::F64, _));
+        if float && self.bits(left).is_some() && self.bits(left) == op.identity(Ty::Float) {
+            return right;
+        }
         let (op, right) = match (op, self.known_float(left), self.known_float(right)) {
             (Binary::Add, Some(a), Some(b)) => return self.float(a + b),
             (Binary::Subtract, Some(a), Some(b)) => return self.float(a - b),
@@ -234,11 +238,7 @@ impl Builder {
             }
             _ => match (op, self.expression(right)) {
                 // A mask is the negated int of its bools.
-                (Binary::Add, Some(Expression::Unary(Unary::Negate, negated)))
-                    if self.type_of(right).lane().is_some_and(|lane| lane != Lane::F64) =>
-                {
-                    (Binary::Subtract, negated)
-                }
+                (Binary::Add, Some(Expression::Unary(Unary::Negate, negated))) if !float => (Binary::Subtract, negated),
                 _ => (op, right),
             },
         };

@@ -21,7 +21,7 @@ pub enum Ty {
     Vector(Lane, u8),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Lane {
     I32,
     I64,
@@ -272,7 +272,26 @@ pub enum Comparison {
     GreaterEqual,
 }
 
+impl Address {
+    pub fn at(base: Value, offset: i32) -> Address {
+        Address { base, index: None, scale: 1, offset }
+    }
+
+    pub fn item(base: Value, index: Value, cell: Cell) -> Address {
+        Address { base, index: Some(index), scale: cell.bytes(), offset: 0 }
+    }
+}
+
 impl Lane {
+    /// The cell that holds any value of it.
+    pub fn cell(self) -> Cell {
+        match self {
+            Lane::I32 => Cell::Narrow { bits: 31 },
+            Lane::I64 => Cell::Int,
+            Lane::F64 => Cell::Float,
+        }
+    }
+
     pub fn bytes(self) -> u32 {
         if self == Lane::I32 { 4 } else { 8 }
     }

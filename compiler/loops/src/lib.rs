@@ -1,5 +1,4 @@
 //! The loop IR, and its vectoriser.
-#![allow(dead_code)]
 
 mod build;
 mod facts;
@@ -16,8 +15,22 @@ mod walk;
 pub use ir::*;
 pub use verify::verify;
 
-pub fn optimise(module: &mut Module, _vector_bits: u32) {
-    debug_assert_eq!(verify(module), Ok(()), "before `simplify`");
-    module.functions.iter_mut().for_each(|function| *function = simplify::simplify(function, None));
-    debug_assert_eq!(verify(module), Ok(()), "after `simplify`");
+use simplify::simplify;
+use vectorise::Vectoriser;
+
+/// Cleans the module up, and gives its independent loops kernels on vectors of `vector_bits` (128, 256 or 512, at
+/// most what `crystal_native::vector_bits` allows). With less than 128, every loop stays scalar.
+pub fn optimise(module: &mut Module, vector_bits: u32) {
+    debug_assert_eq!(verify(module), Ok(()), "before `optimise`");
+    let mut vectoriser = Vectoriser::new(vector_bits, module.functions.len());
+    for function in &mut module.functions {
+        *function = simplify(function, None);
+        // The vectoriser reads the loop as it was before its own pass, so it needs a pass to go first.
+        if vector_bits >= 128 && function.body.any(|op| matches!(op, Op::For(each) if each.order == Order::Independent))
+        {
+            *function = simplify(function, Some(&mut vectoriser));
+        }
+    }
+    module.functions.extend(vectoriser.into_kernels());
+    debug_assert_eq!(verify(module), Ok(()), "after `optimise`");
 }

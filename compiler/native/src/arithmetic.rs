@@ -12,8 +12,10 @@ fn lane_type(builder: &FunctionBuilder, value: Value) -> Type {
 
 pub(crate) fn unary(builder: &mut FunctionBuilder, op: Unary, value: Value) -> Value {
     let float = lane_type(builder, value) == F64;
+    let vector = builder.func.dfg.value_type(value).is_vector();
     let ins = builder.ins();
     match op {
+        Unary::Not if vector => ins.bnot(value),
         Unary::Not => ins.icmp_imm_u(IntCC::Equal, value, 0),
         Unary::Negate if float => ins.fneg(value),
         Unary::Negate => ins.ineg(value),

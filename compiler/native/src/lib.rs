@@ -1,8 +1,10 @@
 //! The loop IR to native code, for the processor that the compiler runs on.
 
 mod arithmetic;
+mod lanes;
 mod scalar;
 mod target;
+mod x86;
 
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -13,7 +15,7 @@ use cranelift_codegen::isa::{OwnedTargetIsa, TargetIsa};
 use cranelift_frontend::FunctionBuilderContext;
 use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module as _, ModuleReloc};
-use crystal_loops::{FunctionId, Module};
+use crystal_loops::{Function, FunctionId, Module};
 
 pub use target::vector_bits;
 
@@ -64,7 +66,12 @@ pub fn compile(module: &Module) -> Result<Code, Error> {
     link(isa, &routines)
 }
 
-/// The Cranelift IR of each function.
+/// The width of a kernel that is too wide for Cranelift.
+fn wide_bits(function: &Function) -> Option<u32> {
+    function.vector_bits().filter(|&bits| bits > target::CRANELIFT_BITS)
+}
+
+/// The Cranelift IR of each function that Cranelift compiles.
 pub fn clif_text(module: &Module) -> Result<String, Error> {
     let isa = target::host()?;
     let mut worker = Worker::new(module, &*isa);
@@ -72,7 +79,7 @@ pub fn clif_text(module: &Module) -> Result<String, Error> {
         worker.translate(number);
         format!("; {}\n{}\n", module.functions[number].name, worker.context.func.display())
     };
-    Ok((0..module.functions.len()).map(text).collect())
+    Ok((0..module.functions.len()).filter(|&number| wide_bits(&module.functions[number]).is_none()).map(text).collect())
 }
 
 /// The assembly code of each function.
@@ -113,6 +120,10 @@ impl<'a> Worker<'a> {
     }
 
     fn compile(&mut self, number: usize, listing: bool) -> Result<Routine, Error> {
+        let function = &self.module.functions[number];
+        if let Some(bits) = wide_bits(function) {
+            return x86::compile(function, bits, listing);
+        }
         self.translate(number);
         self.context.set_disasm(listing);
         if let Err(error) = self.context.compile(self.isa, &mut ControlPlane::default()) {

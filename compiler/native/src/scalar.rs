@@ -13,6 +13,7 @@ use crystal_loops::*;
 use rustc_hash::FxHashMap;
 
 use crate::arithmetic;
+use crate::lanes::lane_type;
 
 pub(crate) fn translate(
     module: &Module,
@@ -48,7 +49,7 @@ fn machine_type(ty: Ty) -> clif::Type {
         Ty::Bool => I8,
         Ty::Int => I64,
         Ty::Float => F64,
-        Ty::Vector(..) => todo!(),
+        Ty::Vector(lane, count) => lane_type(lane).by(count.into()).expect("a vector has a few lanes"),
     }
 }
 
@@ -73,11 +74,11 @@ pub(crate) fn block_args(values: &[clif::Value]) -> Vec<BlockArg> {
 /// No access traps, and none need be aligned.
 pub(crate) const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
 
-struct Translator<'a> {
+pub(crate) struct Translator<'a> {
     module: &'a Module,
     function: &'a Function,
     isa: &'a dyn TargetIsa,
-    builder: FunctionBuilder<'a>,
+    pub(crate) builder: FunctionBuilder<'a>,
     values: Vec<clif::Value>,
     /// Where a failure goes.
     handler: clif::Block,
@@ -85,7 +86,7 @@ struct Translator<'a> {
 }
 
 impl Translator<'_> {
-    fn get(&self, value: Value) -> clif::Value {
+    pub(crate) fn get(&self, value: Value) -> clif::Value {
         self.values[value.0 as usize]
     }
 
@@ -140,7 +141,8 @@ impl Translator<'_> {
     }
 
     fn inst(&mut self, inst: &Inst) {
-        let results = &inst.results[..];
+        let (function, results) = (self.function, &inst.results[..]);
+        let result_type = || machine_type(function.type_of(results[0]));
         let value = match inst.op {
             Op::Bool(value) => self.builder.ins().iconst(I8, i64::from(value)),
             Op::Int(value) => self.builder.ins().iconst(I64, value),
@@ -159,7 +161,11 @@ impl Translator<'_> {
             }
             Op::Select(condition, then, otherwise) => {
                 let [condition, then, otherwise] = [condition, then, otherwise].map(|value| self.get(value));
-                self.builder.ins().select(condition, then, otherwise)
+                if result_type().is_vector() {
+                    self.blend(condition, then, otherwise)
+                } else {
+                    self.builder.ins().select(condition, then, otherwise)
+                }
             }
             Op::Checked { op, left, right, ref on_failure } => {
                 let (left, right) = (self.get(left), self.get(right));
@@ -180,11 +186,7 @@ impl Translator<'_> {
                 self.builder.ins().atomic_load(I64, MemFlagsData::trusted(), address)
             }
             Op::Store(address, cell, value) => return self.store(address, cell, value),
-            Op::Local(bytes) => {
-                let slot = clif::StackSlotData::new(clif::StackSlotKind::ExplicitSlot, bytes, 4);
-                let slot = self.builder.create_sized_stack_slot(slot);
-                self.builder.ins().stack_addr(I64, slot, 0)
-            }
+            Op::Local(bytes) => self.local(bytes),
             Op::AddressOf(function) => {
                 let callee = self.callee(function);
                 self.builder.ins().func_addr(I64, callee)
@@ -192,7 +194,15 @@ impl Translator<'_> {
             Op::Call(function, ref args) => return self.call(results, function, args),
             Op::CallExternal(external, ref args) => return self.call_external(results, external, args),
             Op::StackPointer => self.builder.ins().get_stack_pointer(I64),
-            _ => todo!(),
+            Op::Launch(kernel, arguments) => {
+                let (callee, arguments) = (self.callee(kernel), self.get(arguments));
+                let call = self.builder.ins().call(callee, &[arguments]);
+                self.builder.inst_results(call)[0]
+            }
+            Op::Vector(op) => self.vector(op, result_type()),
+            Op::Broadcast(address) => self.broadcast(address, result_type()),
+            Op::LoadVector(access) => self.load_vector(access, result_type()),
+            Op::StoreVector(access, value) => return self.store_vector(access, value),
         };
         self.set_all(results, &[value]);
     }
@@ -291,8 +301,14 @@ impl Translator<'_> {
         self.set_all(results, &values[1..]);
     }
 
+    pub(crate) fn local(&mut self, bytes: u32) -> clif::Value {
+        let slot = clif::StackSlotData::new(clif::StackSlotKind::ExplicitSlot, bytes, 4);
+        let slot = self.builder.create_sized_stack_slot(slot);
+        self.builder.ins().stack_addr(I64, slot, 0)
+    }
+
     /// An address without its offset.
-    fn indexed(&mut self, address: Address) -> clif::Value {
+    pub(crate) fn indexed(&mut self, address: Address) -> clif::Value {
         let base = self.get(address.base);
         let Some(index) = address.index.map(|index| self.get(index)) else { return base };
         let distance = match address.scale {

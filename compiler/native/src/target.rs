@@ -5,9 +5,11 @@ use cranelift_codegen::settings::{self, Configurable};
 
 use crate::Error;
 
+pub(crate) const CRANELIFT_BITS: u32 = 128;
+
 /// The widest vectors that there is an encoder for on this processor.
 pub fn vector_bits() -> u32 {
-    128
+    crate::x86::vector_bits().unwrap_or(CRANELIFT_BITS)
 }
 
 pub(crate) fn host() -> Result<OwnedTargetIsa, Error> {
