@@ -109,7 +109,7 @@ pub struct Tuning {
           value_parser = one_of(&[("auto", false), ("demand", true)]))]
     demand: bool,
     /// The widest vectors to use [default: the widest there are]
-    #[arg(long, value_name = "BITS", value_parser = one_of(&[("0", 0u32), ("128", 128), ("256", 256)]))]
+    #[arg(long, value_name = "BITS", value_parser = one_of(&[("0", 0u32), ("128", 128), ("256", 256), ("512", 512)]))]
     vector_bits: Option<u32>,
 }
 
