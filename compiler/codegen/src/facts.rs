@@ -144,18 +144,3 @@ impl<'a> Facts<'a> {
         }
     }
 }
-
-/// The registers that some steps read but do not define, ascending.
-pub fn free_regs(program: &Program, steps: &[Step]) -> Vec<Reg> {
-    let (mut used, mut defined) = (Vec::new(), FxHashSet::<Reg>::default());
-    for step in steps {
-        used.extend(step.op.uses());
-        used.extend(step.op.blocks().into_iter().flat_map(|block| program.free_regs(block)));
-        used.extend(program.supplied(step).into_iter().flat_map(|proc| &program[proc].captures));
-        defined.extend(step.results.iter().chain(step.op.bound()));
-    }
-    used.retain(|reg| !defined.contains(reg));
-    used.sort_unstable();
-    used.dedup();
-    used
-}

@@ -10,7 +10,6 @@ use crystal_machine::*;
 use crystal_value::Type;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::facts::free_regs;
 use crate::words::has_pointers;
 
 #[derive(Default)]
@@ -77,7 +76,7 @@ impl Analysis<'_> {
     fn reads(&self, block: &Block) -> Vec<FxHashSet<Reg>> {
         let mut behind: FxHashMap<Reg, FxHashSet<Reg>> = FxHashMap::default();
         let reads = |step: &Step| {
-            let mut regs = FxHashSet::from_iter(free_regs(self.program, std::slice::from_ref(step)));
+            let mut regs = FxHashSet::from_iter(self.program.free_regs_of(std::slice::from_ref(step)));
             let indirect: Vec<Reg> = regs.iter().filter_map(|reg| behind.get(reg)).flatten().copied().collect();
             regs.extend(indirect);
             if let Op::Open = step.op {
@@ -139,7 +138,7 @@ impl Analysis<'_> {
     /// Whether a step uses a slot, opened outside it, that may capture one of these registers.
     fn uses_slots(&self, step: &Step, regs: &FxHashSet<Reg>) -> bool {
         let mut pending =
-            if regs.is_empty() { Vec::new() } else { free_regs(self.program, std::slice::from_ref(step)) };
+            if regs.is_empty() { Vec::new() } else { self.program.free_regs_of(std::slice::from_ref(step)) };
         let mut seen = FxHashSet::default();
         while let Some(slot) = pending.pop() {
             for &captured in self.program.slot_procs(slot).into_iter().flat_map(|proc| &self.program[proc].captures) {

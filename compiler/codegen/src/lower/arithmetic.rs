@@ -62,8 +62,9 @@ impl Computation<'_, '_> {
                 code.modulo(a, b)
             }
             Prim::Power if is_float => match code.known_float(b) {
-                // The one exponent for which a product has the very bits of `pow`.
+                // These products have the very bits of `float_power`.
                 Some(2.0) => code.mul(a, a),
+                Some(3.0) => code.mul(code.mul(a, a), a),
                 _ => self.external(runtime!(pure float_power), Ty::Float),
             },
             Prim::Power => self.power(a, b),

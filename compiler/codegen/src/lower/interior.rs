@@ -176,8 +176,11 @@ impl<'a> Survey<'_, 'a> {
 
     fn steps(&mut self, steps: &'a [Step]) {
         for step in steps {
-            self.varying.extend(&step.results);
-            self.step(step);
+            let is_hoisted = step.results.first().is_some_and(|reg| self.interior.settled.contains_key(reg));
+            if !is_hoisted {
+                self.varying.extend(&step.results);
+                self.step(step);
+            }
         }
     }
 
@@ -228,28 +231,51 @@ impl<'a> Survey<'_, 'a> {
         }
     }
 
-    /// Surveys each trip of an inner loop. All that lasts is that its conditions hold.
+    /// Surveys an inner loop twice: for what is the same on every trip, and then trip by trip, for its checks.
     fn check_ahead(&mut self, axis: &Axis, body: &'a Block) {
-        let (code, extent, (low, high)) = (self.code, self.lowerer.extent(axis), self.interior.positions);
-        let before = (self.interior.settled.clone(), self.varying.clone(), self.aliases.clone(), self.may_split);
-        let mut truths = Vec::new();
+        let (code, extent, before) = (self.code, self.lowerer.extent(axis), self.interior.positions);
+        let (may_split, in_doubt) = (std::mem::take(&mut self.may_split), self.in_doubt);
+        let mut own = FxHashSet::default();
+        body.walk(&mut |step| own.extend(&step.results));
+
+        let is_occupied = code.lt(0, extent.count);
+        self.require(is_occupied);
+        self.varying.insert(axis.index);
+        let found = self.tentatively(|this| this.block(body));
+        for (reg, settled) in found.into_iter().filter(|(reg, _)| own.contains(reg)) {
+            if let Settled::Fixed(words) = settled {
+                self.fix(reg, words);
+            }
+        }
+
+        self.varying.remove(&axis.index);
+        let (mut truths, (low, high)) = (Vec::new(), self.interior.positions);
         let last = code.fold((0, extent.count), &[low, high], |position, state| {
-            (self.interior.positions, self.may_split) = ((state[0], state[1]), false);
+            (self.interior.positions, self.in_doubt) = ((state[0], state[1]), in_doubt);
             self.lowerer.arrive(axis, &extent, position);
-            self.block(body);
-            body.walk(&mut |step| {
-                truths.extend(step.results.iter().filter_map(|&reg| Some((reg, self.settled_truth(reg)?))))
+            self.tentatively(|this| {
+                this.block(body);
+                truths.extend(own.iter().filter_map(|&reg| Some((reg, this.settled_truth(reg)?))));
             });
             (vec![self.interior.positions.0, self.interior.positions.1], Order::Sequential)
         });
-        (self.interior.settled, self.varying, self.aliases, self.may_split) = before;
-        self.interior.positions = (last[0], last[1]);
-        for (&reg, settled) in &self.interior.settled {
+        truths.into_iter().for_each(|(reg, truth)| self.fix(reg, vec![code.value(truth)]));
+        self.interior.positions =
+            (code.select(is_occupied, last[0], before.0), code.select(is_occupied, last[1], before.1));
+        self.may_split = may_split;
+    }
+
+    /// Gives all that is settled after part of a survey, and then forgets what that part has found.
+    fn tentatively(&mut self, part: impl FnOnce(&mut Self)) -> Settlement {
+        let (settled, varying, aliases) = (self.interior.settled.clone(), self.varying.clone(), self.aliases.clone());
+        part(self);
+        (self.varying, self.aliases) = (varying, aliases);
+        for (&reg, settled) in &settled {
             if let Settled::Fixed(words) = settled {
                 self.lowerer.bind(&[reg], words);
             }
         }
-        truths.into_iter().for_each(|(reg, truth)| self.fix(reg, vec![code.value(truth)]));
+        std::mem::replace(&mut self.interior.settled, settled)
     }
 
     fn settled_truth(&mut self, reg: Reg) -> Option<bool> {
@@ -352,7 +378,7 @@ impl<'a> Survey<'_, 'a> {
             movable &= match step.op {
                 Op::Put { .. } | Op::Send { .. } | Op::Fail(_) => false,
                 Op::Get { .. } => self.dependence == Dependence::None && !self.in_doubt,
-                Op::Fetch { .. } | Op::Force(_) | Op::Compute { prim: Prim::Div | Prim::Mod, .. } => !self.in_doubt,
+                Op::Fetch { .. } | Op::Compute { prim: Prim::Div | Prim::Mod, .. } => !self.in_doubt,
                 _ => true,
             };
         });

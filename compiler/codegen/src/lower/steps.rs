@@ -7,7 +7,6 @@ use crystal_runtime::abi::worker;
 
 use super::Lowerer;
 
-use crate::facts::free_regs;
 use crate::words::Row;
 
 /// The most steps that are run in vain to save a branch.
@@ -111,7 +110,7 @@ impl<'a> Lowerer<'a> {
         if std::mem::replace(&mut self.scope.in_loop, true) {
             return self.operation(step);
         }
-        let mut globals = free_regs(self.program, std::slice::from_ref(step));
+        let mut globals = self.visible(step);
         globals.retain(|reg| !self.scope.values.contains_key(reg));
         let words = self.all_words(&globals);
         self.bind(&globals, &words);

@@ -12,7 +12,6 @@ use super::Lowerer;
 use super::axes::Positions;
 use super::collectors::{Sink, pack_room};
 use crate::builder::{Builder, at, field};
-use crate::facts::free_regs;
 use crate::words::{Row, word_leaf};
 
 /// A beta operation gives a chunk its own results only if it sends at least this many values for each key.
@@ -57,7 +56,7 @@ pub struct Chunk<'w> {
 
 impl<'a> Lowerer<'a> {
     pub(super) fn visible(&self, step: &Step) -> Vec<Reg> {
-        free_regs(self.program, std::slice::from_ref(step))
+        self.program.free_regs_of(std::slice::from_ref(step))
     }
 
     /// Whether several threads may share the processors of a step, which send to these ports.
