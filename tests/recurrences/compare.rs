@@ -2,12 +2,12 @@
 
 use std::fmt::{self, Display, Formatter};
 use std::fs;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use crystal_driver::jit::Options;
 use crystal_driver::{Engine, ErrorKind, Job, Log};
 
+use crate::child::isolated;
 use crate::generator::Case;
 
 /// Many cycles never settle.
@@ -101,15 +101,17 @@ fn write(case: &Case, folder: &Path) -> std::io::Result<Job> {
 fn run(job: &Job, engine: Engine, &Mode { threads, grain, vector_bits, demand }: &Mode) -> Outcome {
     let (max_rounds, max_memory) = (Some(MAX_ROUNDS), Some(MAX_MEMORY));
     let options = Options { threads, grain, vector_bits, demand, max_rounds, max_memory, stats: false };
-    match catch_unwind(AssertUnwindSafe(|| crystal_driver::run(job, engine, &options, &mut Log::default()))) {
-        Ok(Ok(results)) => {
-            Outcome::Printed(results.iter().map(|(name, value)| format!("{name} = {value}; ")).collect())
+    let outcome = isolated(|| match crystal_driver::run(job, engine, &options, &mut Log::default()) {
+        Ok(results) => results.iter().map(|(name, value)| format!("{name} = {value}; ")).collect(),
+        Err(error) => {
+            let message = &error.diagnostics[0].message;
+            assert!(error.kind == ErrorKind::Run && !message.starts_with("internal"), "{message}");
+            format!("!{message}")
         }
-        Ok(Err(error)) => match error.diagnostics[0].message.clone() {
-            message if error.kind == ErrorKind::Run && !message.starts_with("internal") => Outcome::Undefined(message),
-            message => Outcome::Broken(message),
-        },
-        Err(panic) => Outcome::Broken(format!("a panic: {:?}", panic.downcast_ref::<String>())),
+    });
+    match outcome {
+        Ok(text) => text.strip_prefix('!').map(|why| Outcome::Undefined(why.into())).unwrap_or(Outcome::Printed(text)),
+        Err(what) => Outcome::Broken(what),
     }
 }
 

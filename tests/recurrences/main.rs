@@ -1,6 +1,7 @@
 //! Compares the JIT, in every mode, with the interpreter on generated recurrences. See `tests/README.md`.
 
 mod axis;
+mod child;
 mod choices;
 mod compare;
 mod consumers;
@@ -22,7 +23,7 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
 }
 
-/// A case's folder stays only if it fails, so one that crashes or hangs the process is left there too.
+/// A case's folder stays only if it fails.
 fn folder(seed: u64) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("recurrence-{seed}"))
 }
