@@ -160,7 +160,7 @@ impl<'a> Lowerer<'a> {
             }
             Some(Interior { positions: (low, high), settled, .. }) => {
                 let low = code.min(low, end);
-                let high = code.max(high, low);
+                let high = code.max(code.min(high, end), low);
                 // One copy of the border's code serves both sides, and the processors keep their order.
                 self.around((code.value(0), code.value(2)), body, Order::Sequential, |this, side| {
                     let is_first = code.eq(side, 0);
