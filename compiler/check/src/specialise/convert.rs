@@ -161,7 +161,8 @@ impl Specialiser<'_> {
         };
         let original = &self.instances[def.0 as usize].draft;
         let draft = DraftDef::new(original.name.clone(), Nature::Constant, body);
-        let converted = self.add_instance(DraftDef { span: original.span, is_copy: true, ..draft }, None);
+        let converted =
+            self.add_instance(DraftDef { span: original.span, owner: original.owner, is_copy: true, ..draft }, None);
         self.conversions.insert(key, converted);
         converted
     }

@@ -26,8 +26,8 @@ pub struct Key {
 pub enum Argument {
     Value(Type),
     Function(Function),
-    /// A constant with many leaves, which the instance reads for itself, so that it is neither copied nor converted
-    /// for each call.
+    /// A top-level constant with many leaves, which the instance reads for itself, so that it is neither copied nor
+    /// converted for each call.
     Constant(DefId, Type),
 }
 
@@ -75,9 +75,10 @@ impl Specialiser<'_> {
         span: Span,
     ) -> Checked<Expr> {
         let has_over = self.names[definition].written().is_some_and(|written| written.over.is_some());
+        let is_global = |def: DefId| self.is_constant(def) && self.instances[def.0 as usize].draft.owner.is_none();
         let classify = |argument: &Operand| match argument {
             Operand::Value(Expr { kind: ExprKind::Call(def, _), ty, .. })
-                if !has_over && self.is_constant(*def) && are_large([ty]) =>
+                if !has_over && is_global(*def) && are_large([ty]) =>
             {
                 Argument::Constant(*def, ty.clone())
             }
