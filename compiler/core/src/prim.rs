@@ -112,6 +112,23 @@ impl Prim {
         }
     }
 
+    /// The scalar that leaves any other as it is, for an operator that merges use.
+    pub fn identity(self, leaf: &Type) -> Scalar {
+        match (leaf, self) {
+            (Type::Bool, _) => Scalar::Bool(matches!(self, Prim::And | Prim::Min)),
+            (Type::Float, Prim::Add) => Scalar::float(-0.0),
+            (Type::Float, Prim::Min) => Scalar::float(f64::INFINITY),
+            (Type::Float, Prim::Max) => Scalar::float(f64::NEG_INFINITY),
+            (Type::Float, _) => Scalar::float(1.0),
+            (Type::Char, _) => Scalar::Char(if self == Prim::Min { char::MAX } else { '\0' }),
+            (_, Prim::Min) => Scalar::Int(i64::MAX),
+            (_, Prim::Max) => Scalar::Int(i64::MIN),
+            (_, Prim::Multiply) => Scalar::Int(1),
+            (_, Prim::And) => Scalar::Int(-1),
+            _ => Scalar::Int(0),
+        }
+    }
+
     /// Whether it is undefined for some operands of this type.
     pub fn can_fail(self, operand: &Type) -> bool {
         use Prim::*;

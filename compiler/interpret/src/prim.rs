@@ -48,6 +48,7 @@ pub fn apply(prim: Prim, operands: &[Datum]) -> Option<Datum> {
         (Prim::Negate, &[Float(a)]) => Float(-a),
         (Prim::Abs, &[Float(a)]) => Float(a.abs()),
         (Prim::Mod, &[Float(a), Float(b)]) => Float(float_modulo(a, b)),
+        (Prim::Power, &[Float(a), Float(3.0)]) => Float(a * a * a),
         (Prim::Power, &[Float(a), Float(b)]) => Float(libm::pow(a, b)),
         (Prim::Elementary(Elementary::Atan2), &[Float(y), Float(x)]) => Float(libm::atan2(y, x)),
         (Prim::Elementary(function), &[Float(x)]) => Float(elementary(function, x)),

@@ -41,7 +41,7 @@ fn is_harmless(op: &Op) -> bool {
     match op {
         Op::Compute { checked, .. } => !checked,
         Op::Select(..) | Op::Size(_) | Op::Fetch { .. } | Op::Literal(_) | Op::Open => true,
-        Op::Get { .. } | Op::Row { .. } => true,
+        Op::Get { .. } | Op::Row { .. } | Op::Collective(Collective::Make(_), _) => true,
         Op::If { then, otherwise, .. } => then.steps.iter().chain(&otherwise.steps).all(|step| is_harmless(&step.op)),
         _ => false,
     }

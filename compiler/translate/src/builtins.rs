@@ -5,6 +5,7 @@ use crystal_machine::{Atom, Collective, Op, Reg};
 use crystal_value::Type;
 
 use crate::expressions::sequence;
+use crate::few::is_written_member;
 use crate::{Leaves, Translator};
 
 /// The operands of a chain of `::`.
@@ -30,15 +31,17 @@ impl<'a> Translator<'a> {
         match builtin {
             Builtin::Concat => return self.concat(whole),
             Builtin::Size if is_filtered(self.producer(&args[0])) => return Some(vec![self.count(&args[0])]),
+            Builtin::Member if is_written_member(self.core, args) => return self.written_member(&args[0], &args[1]),
+            Builtin::ToSet if let Some(set) = self.literal(whole) => return Some(set),
             _ => {}
         }
         let values = self.operands(args)?;
         let collective = match builtin {
-            Builtin::Size => return Some(vec![self.builder.size(sequence(&values[0]))]),
+            Builtin::Size => return Some(vec![self.size(sequence(&values[0]))]),
             Builtin::Index => {
                 let (tuple, index) = (sequence(&values[0]), values[1][0]);
                 self.check_index(tuple, index);
-                return Some(self.builder.fetch(tuple, index));
+                return Some(self.fetch(tuple, index));
             }
             Builtin::Compare(comparison) => return Some(vec![self.compare(comparison, &values[0], &values[1])]),
             Builtin::Order => return Some(vec![self.order(&values[0], &values[1])]),
@@ -73,7 +76,7 @@ impl<'a> Translator<'a> {
     }
 
     pub(crate) fn check_index(&mut self, tuple: Reg, index: Atom) {
-        let size = self.builder.size(tuple);
+        let size = self.size(tuple);
         self.builder.check_below(index, size, Cause::IndexOutside);
     }
 
@@ -87,7 +90,7 @@ impl<'a> Translator<'a> {
     }
 
     /// The first pair of leaves that are not equal decides.
-    fn compare(&mut self, comparison: Comparison, a: &[Atom], b: &[Atom]) -> Atom {
+    pub(crate) fn compare(&mut self, comparison: Comparison, a: &[Atom], b: &[Atom]) -> Atom {
         use Comparison::*;
         let mut pairs = a.iter().zip(b).rev();
         let Some((&a, &b)) = pairs.next() else { return matches!(comparison, Equal | LessEqual | GreaterEqual).into() };

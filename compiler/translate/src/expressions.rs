@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crystal_core::{Cause, Expr, ExprKind};
-use crystal_machine::{Atom, Collective, Failure, Op, Reg, Shown};
+use crystal_machine::{Atom, Failure, Op, Reg, Shown};
 use crystal_value::Type;
 
 use crate::{Leaves, Translator};
@@ -113,18 +113,18 @@ impl<'a> Translator<'a> {
                 Some(literal) => literal,
                 None => {
                     let leaves = self.operands(elements)?.concat();
-                    self.builder.value(Op::Collective(Collective::Make(elements.len()), leaves), ty)
+                    vec![self.make(elements.len(), leaves, ty)]
                 }
             },
             ExprKind::Comprehension(generators, element) => vec![self.comprehension(generators, element, ty)],
-            ExprKind::Reduce(fold, operand, empty) => self.reduce(fold, operand, empty, ty),
+            ExprKind::Reduce(fold, operand, empty) => self.reduce(fold, operand, empty, expr),
             ExprKind::Scan(fold, operand) => {
                 let source = sequence(&self.operand(operand)?);
                 let merge = self.scan_merge(fold);
                 self.builder.value(Op::Scan { source, merge }, ty)
             }
             ExprKind::Beta(beta) => vec![self.beta(beta, ty)?],
-            ExprKind::Search { generators, found, otherwise } => self.search(generators, found, otherwise, ty),
+            ExprKind::Search { generators, found, otherwise } => self.search(generators, found, otherwise, expr),
         })
     }
 }

@@ -324,17 +324,22 @@ impl<'a> Translator<'a> {
         generators: &'a [Generator],
         found: &'a Expr,
         otherwise: &'a Expr,
-        ty: &Type,
+        whole: &Expr,
     ) -> Leaves {
+        let ty = &whole.ty;
         // `exists` and `forall` carry nothing but whether they are still looking.
         let constant = matches!(found.kind, ExprKind::Scalar(_));
         let carried = if constant { &Type::record([]) } else { ty };
-        let blank = carried.leaves().iter().map(|leaf| self.blank(leaf)).collect::<Leaves>();
+        let blank = carried.leaves().iter().map(|leaf| self.builder.blank(leaf)).collect::<Leaves>();
         let nothing = [&[true.into()], &blank[..]].concat();
-        let outcome = self.seek(generators, &nothing, &mut |this| {
+        let mut stop = |this: &mut Self| {
             let value = if constant { Vec::new() } else { this.certain_as(found, ty) };
             [&[false.into()], &value[..]].concat()
-        });
+        };
+        let outcome = match self.unrolls(whole) {
+            true => self.unroll(generators, nothing, true, &mut |this, _| stop(this)),
+            false => self.seek(generators, &nothing, &mut stop),
+        };
         let succeeded = self.builder.compute(Prim::Not, &outcome[..1]);
         self.branch(succeeded, |this, succeeded| match succeeded {
             true if constant => this.expr(found),

@@ -9,6 +9,7 @@ mod builtins;
 mod constants;
 mod definitions;
 mod expressions;
+mod few;
 mod generators;
 mod helpers;
 mod literals;

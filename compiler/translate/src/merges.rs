@@ -87,15 +87,19 @@ impl<'a> Translator<'a> {
         Merge::Function { left, right, body, associative: fold.kind != FoldKind::Ordered }
     }
 
-    pub(crate) fn reduce(&mut self, fold: &'a Fold, operand: &'a Expr, empty: &'a Expr, ty: &Type) -> Leaves {
+    pub(crate) fn reduce(&mut self, fold: &'a Fold, operand: &'a Expr, empty: &'a Expr, whole: &Expr) -> Leaves {
+        let ty = &whole.ty;
         if let FoldKind::Concat | FoldKind::Union = fold.kind {
             return vec![self.join(fold.kind, ty, |this, consume| this.stream(operand, consume))];
         }
         let merge = self.merge(fold);
         let total = matches!(&merge, Merge::Leafwise(prims) if is_identity(prims, empty));
-        let grouping = self.grouping(fold, &merge, operand);
-        let (any, merged) =
-            self.collect(merge, grouping, &self.core[fold.left].ty, |this, send| this.stream(operand, send));
+        let (any, merged) = if self.unrolls(whole) {
+            self.unrolled_fold(fold, &merge, operand)
+        } else {
+            let grouping = self.grouping(fold, &merge, operand);
+            self.collect(merge, grouping, &self.core[fold.left].ty, |this, send| this.stream(operand, send))
+        };
         let any = if total { true.into() } else { any };
         self.branch(any, |this, any| match any {
             true if this.core[fold.left].ty == *ty => merged.clone(),

@@ -128,6 +128,11 @@ impl<'a> Scopes<'a> {
         depth + self.path(depth, self.depth()).take_while(|entry| !entry.repeats()).count()
     }
 
+    /// Whether the open block may run more than once.
+    pub fn is_repeated(&self) -> bool {
+        self.last_unrepeated(1) < self.depth()
+    }
+
     /// Whether the open block runs on many processors at once.
     pub fn in_space(&self) -> bool {
         self.levels.iter().any(|level| matches!(level.entry, Entry::Processor | Entry::Proc { many: true }))

@@ -3,11 +3,12 @@
 
 use std::cell::{Cell, RefCell};
 
-use crystal_core::{self as core, Builtin, DefId, DefKind, Expr, ExprKind, Generator, Prim, Var};
+use crystal_core::{self as core, Builtin, DefId, DefKind, Expr, ExprKind, FoldKind, Generator, Prim, Var};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::few::{is_written_member, turns, written_size};
 use crate::generators::as_slice;
 
 /// A function with no more nodes than this is expanded at each call.
@@ -16,6 +17,8 @@ const SMALL: u32 = 150;
 const SMALL_IN_SYSTEM: u32 = 1000;
 /// A constant or an element with no loops and no more nodes than this is cheaper to compute again than to keep.
 const LIGHT: u32 = 60;
+/// The most nodes that a loop is unrolled to.
+const UNROLLED: u32 = 1500;
 /// The search for a needed constant follows this many calls, which keeps it linear in long chains of definitions.
 const NEED_DEPTH: u32 = 12;
 
@@ -25,6 +28,15 @@ struct Weight {
     nodes: u32,
     /// Whether it loops, allocates or calls.
     costly: bool,
+}
+
+const LOOP: Weight = Weight { nodes: 20, costly: true };
+
+impl Weight {
+    fn add(&mut self, other: Weight) {
+        self.nodes = self.nodes.saturating_add(other.nodes);
+        self.costly |= other.costly;
+    }
 }
 
 pub struct Summary<'a> {
@@ -159,7 +171,61 @@ impl<'a> Summary<'a> {
         })
     }
 
+    /// Whether a reduction or search has a few turns and no loops in them.
+    pub fn is_unrolled(&self, expr: &Expr) -> bool {
+        self.weigh_unrolled(expr).is_ok()
+    }
+
+    /// The weight of a reduction or search once it is unrolled. If it is not, the weight of its parts where known.
+    fn weigh_unrolled(&self, expr: &Expr) -> Result<Weight, Option<Weight>> {
+        let (mut each, mut once) = (Weight::default(), Weight::default());
+        let (generators, rest): (&[Generator], _) = match &expr.kind {
+            ExprKind::Reduce(fold, operand, empty) if !matches!(fold.kind, FoldKind::Concat | FoldKind::Union) => {
+                match &operand.kind {
+                    ExprKind::Comprehension(generators, element) => (generators, vec![element, &fold.body, empty]),
+                    _ => {
+                        written_size(self.program, operand).ok_or(None)?;
+                        self.weigh_written(operand, &mut once);
+                        (&[], vec![&fold.body, empty])
+                    }
+                }
+            }
+            ExprKind::Search { generators, found, otherwise } => (generators, vec![found, otherwise]),
+            _ => return Err(None),
+        };
+        let turns = turns(self.program, generators).ok_or(None)? as u32;
+        for generator in generators {
+            match generator {
+                Generator::Each(_, source) => self.weigh_written(source, &mut once),
+                _ => generator.for_each_expr(|part| self.weigh(part, &mut each)),
+            }
+        }
+        rest.into_iter().for_each(|part| self.weigh(part, &mut each));
+        let (nodes, costly) = (each.nodes.saturating_mul(turns).saturating_add(once.nodes), each.costly || once.costly);
+        match !costly && nodes <= UNROLLED {
+            true => Ok(Weight { nodes, costly }),
+            false => Err(Some(Weight { nodes: each.nodes.saturating_add(once.nodes), costly })),
+        }
+    }
+
+    /// Weighs an operand that is taken apart at once, so that a short tuple is never built.
+    fn weigh_written(&self, expr: &Expr, total: &mut Weight) {
+        match &expr.kind {
+            ExprKind::Tuple(_) | ExprKind::Let(..) | ExprKind::Builtin(Builtin::ToSet, _)
+                if written_size(self.program, expr).is_some() =>
+            {
+                expr.for_each_child(|child| self.weigh_written(child, total));
+            }
+            _ => self.weigh(expr, total),
+        }
+    }
+
     fn weigh(&self, expr: &Expr, total: &mut Weight) {
+        match self.weigh_unrolled(expr) {
+            Ok(weight) => return total.add(weight),
+            Err(Some(parts)) => return [parts, LOOP].into_iter().for_each(|weight| total.add(weight)),
+            Err(None) => {}
+        }
         let own = match &expr.kind {
             ExprKind::Call(def, _) => match &self.program[*def].kind {
                 // Whether it is evaluated here or elsewhere, its code appears once for each binding of its anchor.
@@ -175,17 +241,22 @@ impl<'a> Summary<'a> {
                 Weight { nodes: 1, costly: false }
             }
             ExprKind::Prim(Prim::Elementary(_) | Prim::PowerMod, _) => Weight { nodes: LIGHT / 2, costly: false },
-            ExprKind::Builtin(Builtin::Size | Builtin::Index, _) => Weight { nodes: 1, costly: false },
+            ExprKind::Builtin(builtin, operands)
+                if matches!(builtin, Builtin::Size | Builtin::Index)
+                    || *builtin == Builtin::Member && is_written_member(self.program, operands) =>
+            {
+                total.add(Weight { nodes: 1, costly: false });
+                return operands.iter().for_each(|operand| self.weigh_written(operand, total));
+            }
             ExprKind::Builtin(..) | ExprKind::Tuple(_) => Weight { nodes: 1, costly: true },
             ExprKind::Comprehension(..)
             | ExprKind::Reduce(..)
             | ExprKind::Scan(..)
             | ExprKind::Beta(_)
-            | ExprKind::Search { .. } => Weight { nodes: 20, costly: true },
+            | ExprKind::Search { .. } => LOOP,
             _ => Weight { nodes: 1, costly: false },
         };
-        total.nodes = total.nodes.saturating_add(own.nodes);
-        total.costly |= own.costly;
+        total.add(own);
         expr.for_each_child(|child| self.weigh(child, total));
     }
 

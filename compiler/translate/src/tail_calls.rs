@@ -3,7 +3,7 @@
 //! An inferred equation of several indices, such as `gcd(a, b)` or a loop with an accumulator, also gives up its table:
 //! its calls are unlikely to meet. It watches for a cycle by Brent's method, and is then replayed with the table.
 
-use crystal_core::{self as core, Comparison, DefId, DefKind, Expr, ExprKind, Prim, Scalar};
+use crystal_core::{self as core, Comparison, DefId, DefKind, Expr, ExprKind, Prim};
 use crystal_machine::{Atom, Failure, Op, Reg, Replay};
 use crystal_value::Type;
 
@@ -41,7 +41,7 @@ impl<'a> Translator<'a> {
     pub(crate) fn tail_loop(&mut self, id: DefId, arguments: &[Reg]) -> Leaves {
         let def = &self.core[id];
         let arguments: Leaves = arguments.iter().map(|&reg| reg.into()).collect();
-        let blank: Leaves = def.body.ty.leaves().iter().map(|leaf| self.blank(leaf)).collect();
+        let blank: Leaves = def.body.ty.leaves().iter().map(|leaf| self.builder.blank(leaf)).collect();
         let system = if let DefKind::Equation(equation) = &def.kind { Some(equation.system) } else { None };
         let watch = if system.is_some() { [&[1.into()], &arguments[..]].concat() } else { Vec::new() };
         let initial = [&arguments[..], &blank, &watch].concat();
@@ -98,16 +98,5 @@ impl<'a> Translator<'a> {
         let shared_bits = builder.compute(Prim::And, &[calls, more]);
         let save = builder.compare(shared_bits, Comparison::Equal, 0.into());
         std::iter::once(more).chain(next.iter().zip(saved).map(|(&new, &old)| builder.select(save, new, old))).collect()
-    }
-
-    /// Some value of a leaf type, for state that is not read before it is set.
-    pub(crate) fn blank(&mut self, leaf: &Type) -> Atom {
-        match leaf {
-            Type::Bool => false.into(),
-            Type::Int => 0.into(),
-            Type::Float => Atom::Scalar(Scalar::float(0.0)),
-            Type::Char => Atom::Scalar(Scalar::Char('\0')),
-            sequence => self.empty(sequence),
-        }
     }
 }

@@ -50,7 +50,7 @@ pub extern "C" fn float_mod(value: f64, modulus: f64) -> f64 {
 }
 
 pub extern "C" fn float_power(base: f64, exponent: f64) -> f64 {
-    libm::pow(base, exponent)
+    if exponent == 3.0 { base * base * base } else { libm::pow(base, exponent) }
 }
 
 pub extern "C" fn atan2(y: f64, x: f64) -> f64 {

@@ -10,20 +10,7 @@ use super::Lowerer;
 impl<'a> Lowerer<'a> {
     /// The value that leaves any other as it is.
     pub(super) fn identity(&self, prim: Prim, leaf: &Type) -> Value {
-        let code = self.code;
-        match (leaf, prim) {
-            (Type::Bool, _) => code.value(matches!(prim, Prim::And | Prim::Min)),
-            (Type::Float, Prim::Add) => code.value(-0.0),
-            (Type::Float, Prim::Min) => code.value(f64::INFINITY),
-            (Type::Float, Prim::Max) => code.value(f64::NEG_INFINITY),
-            (Type::Float, _) => code.value(1.0),
-            (Type::Char, Prim::Min) => code.value(char::MAX as i64),
-            (Type::Int, Prim::Min) => code.value(i64::MAX),
-            (Type::Int, Prim::Max) => code.value(i64::MIN),
-            (_, Prim::Multiply) => code.value(1),
-            (_, Prim::And) => code.value(-1),
-            _ => code.value(0),
-        }
+        self.scalar(prim.identity(leaf))
     }
 
     pub(super) fn identities(&self, prims: &[Prim], ty: &Type) -> Vec<Value> {

@@ -144,15 +144,20 @@ impl Lowerer<'_> {
         atoms.iter().any(|&atom| matches!(self.program.kind(atom), Kind::Table(_)))
     }
 
+    fn scalar(&self, scalar: Scalar) -> Value {
+        match scalar {
+            Scalar::Bool(value) => self.code.value(value),
+            Scalar::Int(value) => self.code.value(value),
+            Scalar::Float(bits) => self.code.value(f64::from_bits(bits)),
+            Scalar::Char(value) => self.code.value(value as i64),
+        }
+    }
+
     fn words(&mut self, atom: impl Into<Atom>) -> Vec<Value> {
-        let code = self.code;
-        vec![match atom.into() {
-            Atom::Scalar(Scalar::Bool(value)) => code.value(value),
-            Atom::Scalar(Scalar::Int(value)) => code.value(value),
-            Atom::Scalar(Scalar::Float(bits)) => code.value(f64::from_bits(bits)),
-            Atom::Scalar(Scalar::Char(value)) => code.value(value as i64),
-            Atom::Reg(reg) => return self.scope.values.get(&reg).cloned().unwrap_or_else(|| self.load_global(reg)),
-        }]
+        match atom.into() {
+            Atom::Scalar(scalar) => vec![self.scalar(scalar)],
+            Atom::Reg(reg) => self.scope.values.get(&reg).cloned().unwrap_or_else(|| self.load_global(reg)),
+        }
     }
 
     fn word(&mut self, atom: impl Into<Atom>) -> Value {
