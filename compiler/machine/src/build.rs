@@ -252,6 +252,22 @@ impl Builder {
         slot
     }
 
+    /// Some value of a leaf type, for state that is not read before it is set. A tuple or set is empty.
+    pub fn blank(&mut self, leaf: &Type) -> Atom {
+        match leaf {
+            Type::Bool => false.into(),
+            Type::Int => 0.into(),
+            Type::Float => Atom::Scalar(Scalar::float(0.0)),
+            Type::Char => Atom::Scalar(Scalar::Char('\0')),
+            _ => {
+                let element = leaf.element().cloned().unwrap_or(Type::Never);
+                let literal = LiteralId(self.program.literals.len() as u32);
+                self.program.literals.push(Literal { element, length: 0, leaves: Vec::new() });
+                self.leaf(Op::Literal(literal), leaf.clone()).into()
+            }
+        }
+    }
+
     pub fn size(&mut self, tuple: Reg) -> Atom {
         let size = self.leaf(Op::Size(tuple), Type::Int);
         self.program[size].range = Interval::LENGTH;

@@ -312,14 +312,24 @@ impl Program {
 
     /// The registers that a block reads but does not define, ascending, given the captures of procedures.
     pub fn free_regs(&self, block: &Block) -> Vec<Reg> {
+        self.reads(&block.steps, &block.results)
+    }
+
+    /// The same for some steps.
+    pub fn free_regs_of(&self, steps: &[Step]) -> Vec<Reg> {
+        self.reads(steps, &[])
+    }
+
+    fn reads(&self, steps: &[Step], results: &[Atom]) -> Vec<Reg> {
         let (mut used, mut defined) = (Vec::new(), FxHashSet::<Reg>::default());
-        used.extend(block.results.iter().filter_map(|atom| atom.reg()));
-        block.walk(&mut |step| {
+        used.extend(results.iter().filter_map(|atom| atom.reg()));
+        let mut visit = |step: &Step| {
             used.extend(step.op.uses());
             used.extend(step.op.blocks().iter().flat_map(|block| &block.results).filter_map(|atom| atom.reg()));
             used.extend(self.supplied(step).into_iter().flat_map(|proc| &self[proc].captures));
             defined.extend(step.results.iter().chain(step.op.bound()));
-        });
+        };
+        steps.iter().for_each(|step| step.walk(&mut visit));
         used.retain(|reg| !defined.contains(reg));
         used.sort_unstable();
         used.dedup();

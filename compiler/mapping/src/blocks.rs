@@ -8,9 +8,9 @@ use crate::pivots::{self, Pivot};
 use crate::plan::{Plan, Storage};
 use crate::reads::Visible;
 use crate::schedule::{Direction, Nest};
+use crate::slopes::{self, Slope};
 use crate::sweep::Sweep;
 use crate::terms::Terms;
-use crate::time_tiles::{self, Slope};
 
 pub enum Tiling {
     Time(Vec<Slope>),
@@ -22,7 +22,7 @@ pub fn tiling(program: &Program, terms: &mut Terms, plan: &Plan, visible: &Visib
     if !matches!(plan.storage, Storage::Window { .. }) || follows_another(program, terms, plan) {
         return None;
     }
-    time_tiles::slopes(terms, plan, visible).map(Tiling::Time).or_else(|| pivots::find(terms, plan).map(Tiling::Pivots))
+    pivots::find(plan).map(Tiling::Pivots).or_else(|| slopes::slopes(terms, plan, visible).map(Tiling::Time))
 }
 
 /// Whether each step reads its own step of another recurrence, which tiles would force to keep them all.

@@ -2,28 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use crystal_machine::{Atom, Block, Builder, Op, Program, Reg, Route, Step};
+use crystal_machine::{Atom, Builder, Op, Route, Step};
 use rustc_hash::FxHashMap;
 
 use crate::access::Access;
+use crate::edits::{Edits, rename};
 use crate::placement::certain_from;
 use crate::plan::{Plan, Storage};
-use crate::reads::Position;
-use crate::resume;
 use crate::sweep::Sweep;
 use crate::terms::Terms;
-
-/// What happens to one step. Edits are gathered first, since each would move the steps after it.
-#[derive(Default)]
-struct Edit {
-    before: Vec<Step>,
-    removed: bool,
-    /// Splits a `Map` after its first axis, and runs these steps between the two.
-    inside_map: Vec<Step>,
-}
-
-#[derive(Default)]
-struct Edits(BTreeMap<Position, Edit>);
+use crate::{carried, resume};
 
 pub fn install(builder: &mut Builder, terms: &mut Terms, plan: &Plan) {
     let (mut edits, mut renames) = (Edits::default(), FxHashMap::default());
@@ -35,7 +23,7 @@ pub fn install(builder: &mut Builder, terms: &mut Terms, plan: &Plan) {
         Some(place) => {
             let results = edits.insert(builder, place, |builder| Sweep::new(plan, terms).whole(builder));
             let merged = plan.fused.iter().flat_map(|merge| &merge.step.results);
-            renames.extend(merged.zip(&results[count..]).map(|(&old, &new)| (old, Atom::Reg(new))));
+            renames.extend(merged.zip(results.iter().skip(count)).map(|(&old, &new)| (old, Atom::Reg(new))));
             plan.fused.iter().for_each(|merge| edits.at(&merge.position).removed = true);
             tables_at.insert(place.clone(), results);
             None
@@ -62,8 +50,7 @@ pub fn install(builder: &mut Builder, terms: &mut Terms, plan: &Plan) {
             .clone()
             .unwrap_or_else(|| read.position.outer(certain_from(&builder.program, terms, read, from)));
         let force = |builder: &mut Builder| builder.force(slot.expect("the tables are in a slot, or else in place"));
-        let table =
-            tables_at.entry(source.clone()).or_insert_with(|| edits.insert(builder, &source, force))[read.equation];
+        let held = tables_at.entry(source.clone()).or_insert_with(|| edits.insert(builder, &source, force));
 
         let stop = advance.and_then(|_| resume::stop_for(&builder.program, terms, plan, read));
         let own_advance = advance.zip(plan.time()).filter(|_| stop.is_none());
@@ -79,7 +66,16 @@ pub fn install(builder: &mut Builder, terms: &mut Terms, plan: &Plan) {
                 if let Some((proc, time)) = own_advance {
                     builder.push(Vec::new(), Op::Call { proc, args: vec![index[time.indices[&read.equation]]; 2] });
                 }
-                plan.get(builder, table, read.equation, plan.in_table_order(read.equation, &index), Route::General)
+                if let Storage::Carried { steps, kept } = plan.storage {
+                    return carried::pick(builder, plan, held, (steps, kept), read.equation, index[0]);
+                }
+                plan.get(
+                    builder,
+                    held[read.equation],
+                    read.equation,
+                    plan.in_table_order(read.equation, &index),
+                    Route::General,
+                )
             })
         });
         edits.at(&read.position).removed = true;
@@ -93,56 +89,4 @@ pub fn install(builder: &mut Builder, terms: &mut Terms, plan: &Plan) {
     }
     edits.apply(&mut builder.program);
     rename(&mut builder.program, &renames);
-}
-
-impl Edits {
-    fn at(&mut self, position: &Position) -> &mut Edit {
-        self.0.entry(position.clone()).or_default()
-    }
-
-    /// Puts what `build` adds just before a step.
-    fn insert<T>(&mut self, builder: &mut Builder, position: &Position, build: impl FnOnce(&mut Builder) -> T) -> T {
-        builder.begin();
-        let result = build(builder);
-        self.at(position).before.extend(builder.end(Vec::new()).steps);
-        result
-    }
-
-    /// Inner and later steps go first, so that the positions of the others stay true.
-    fn apply(self, program: &mut Program) {
-        for (position, Edit { before, removed, inside_map }) in self.0.into_iter().rev() {
-            if !inside_map.is_empty() {
-                split_map(program, &position, inside_map);
-            }
-            position.block_mut(program).steps.splice(position.step..position.step + usize::from(removed), before);
-        }
-    }
-}
-
-fn split_map(program: &mut Program, position: &Position, mut steps: Vec<Step>) {
-    let Step { results, span, .. } = position.step(program);
-    let (span, ty) = (*span, program.ty(results[0].into()).element().cloned().expect("a map gives a tuple"));
-    let row = program.new_reg(crystal_machine::Kind::Value(ty), None);
-    let Op::Map { space, body } = &mut position.block_mut(program).steps[position.step].op else {
-        unreachable!("only a map has several axes outside a wavefront")
-    };
-    steps.push(Step {
-        results: vec![row],
-        op: Op::Map { space: space.split_off(1), body: std::mem::take(body) },
-        span,
-    });
-    *body = Block { steps, results: vec![row.into()] };
-}
-
-/// Replaces every use of some registers.
-pub fn rename(program: &mut Program, renames: &FxHashMap<Reg, Atom>) {
-    let resolve = |mut atom: Atom| {
-        while let Some(&next) = atom.reg().and_then(|reg| renames.get(&reg)) {
-            atom = next;
-        }
-        atom
-    };
-    for proc in program.reachable() {
-        program[proc].body.substitute(&resolve);
-    }
 }

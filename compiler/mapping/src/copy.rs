@@ -161,3 +161,11 @@ fn limit_turns(builder: &mut Builder, op: &mut Op, system: SystemKey) {
     body.steps.extend(counting.steps);
     body.results.extend(counting.results);
 }
+
+pub struct Verbatim;
+
+impl Rewrite for Verbatim {
+    fn rewrite(&mut self, _: &mut Copier, _: &mut Builder, _: &Step) -> Option<Vec<Atom>> {
+        None
+    }
+}

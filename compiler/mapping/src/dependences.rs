@@ -3,7 +3,8 @@
 use crystal_machine::{Program, System};
 
 use crate::calls::reached;
-use crate::domain::{Domain, looks_forward};
+use crate::domain::Domain;
+use crate::hull::looks_forward;
 use crate::plan::Refusal;
 use crate::reads::{Read, Uses, Visible};
 use crate::schedule::{Dependence, Direction};

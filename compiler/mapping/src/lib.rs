@@ -15,14 +15,19 @@ mod affine;
 mod arithmetic;
 mod blocks;
 mod calls;
+mod carried;
 mod consumers;
 mod copy;
 mod density;
 mod dependences;
 mod domain;
+mod early_reads;
+mod edits;
 mod facts;
 mod fusion;
 mod hints;
+mod hull;
+mod invariants;
 mod narrow;
 mod pivots;
 mod placement;
@@ -34,6 +39,7 @@ mod resume;
 mod routes;
 mod schedule;
 mod siblings;
+mod slopes;
 mod storage;
 mod sweep;
 mod tables;
@@ -45,6 +51,7 @@ mod views;
 use crystal_machine::{Builder, Kind, Op, Program, SystemId, SystemKey};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::plan::Refusal;
 pub use crate::report::{Mapping, Rung};
 pub use crate::target::Target;
 use crate::terms::Terms;
@@ -73,14 +80,19 @@ pub fn map(mut program: Program, lessons: &Lessons, target: Target) -> (Program,
         let mut builder = Builder::new(program);
         match plan {
             Ok(plan) => consumers::install(&mut builder, &mut terms, &plan),
-            Err(_) => hints::add_bounds(&mut builder, &mut terms, system, &uses.open),
+            Err(refusal) => {
+                hints::add_bounds(&mut builder, &mut terms, system, &uses.open);
+                if refusal == Refusal::CellTypes {
+                    early_reads::hoist(&mut builder, &mut terms, system, &uses);
+                }
+            }
         }
         program = builder.program;
         program.prune();
     }
     prove::remove_proved(&mut program);
     program.prune();
-    let program = views::share_rows(program);
+    let program = views::share_rows(invariants::hoist(program));
     let mut program = siblings::pair_calls(program, target);
     program.prune();
     mappings.sort_by_key(|mapping| mapping.key);

@@ -3,16 +3,15 @@
 //! The rows that are pivots in a block go through its steps first, and each is saved at its own time. Every other row
 //! then goes through all those steps while it is in the cache, reading the saved rows.
 
-use crystal_machine::{Atom, Block, Builder, Op, Replay, Route, Table};
+use crystal_machine::{Atom, Axis, Block, Builder, Op, Replay, Route, Table};
 
 use crate::affine::Affine;
-use crate::arithmetic::{Arithmetic, at_once, between, in_turn};
+use crate::arithmetic::{Arithmetic, at_once, in_turn};
 use crate::blocks::Arc;
 use crate::plan::Plan;
 use crate::schedule::{Direction, Nest};
 use crate::sweep::Sweep;
 use crate::tables::allocate;
-use crate::terms::Terms;
 
 const MOST_STEPS: i64 = 64;
 
@@ -20,11 +19,9 @@ const MOST_STEPS: i64 = 64;
 #[derive(Clone, Copy)]
 pub struct Pivot(i64);
 
-pub fn find(terms: &Terms, plan: &Plan) -> Option<Pivot> {
+pub fn find(plan: &Plan) -> Option<Pivot> {
     let ([Nest::Sequential(time, stages)], [axes]) = (&plan.nests[..], &plan.axes[..]) else { return None };
-    let domain = &plan.domains[0];
-    let is_box = domain.as_box(terms, &Vec::from_iter(0..axes.len()), &domain.indices).is_some();
-    if time.down || axes.len() < 3 || !stages[0].is_parallel() || !is_box {
+    if time.down || axes.len() < 3 || !stages[0].is_parallel() {
         return None;
     }
     let mut offsets = Vec::new();
@@ -57,7 +54,7 @@ impl Sweep<'_> {
         let (name, leaves) = (format!("{}.pivots", equation.name), equation.result.leaves());
         let table = Table { name, rank: low.len() - 1, windowed: true, leaves, narrow: plan.narrow };
         let (low, high) = (without_rows(&low), without_rows(&high));
-        let saved = allocate(builder, table, low.clone(), high.clone(), Some(steps), Replay::Demand(plan.system.key));
+        let saved = allocate(builder, table, low, high, Some(steps), Replay::Demand(plan.system.key));
         self.pivots = Some(saved);
 
         self.blocks_of_steps(builder, axis, steps, |this, builder, block| {
@@ -79,17 +76,10 @@ impl Sweep<'_> {
                     this.each_step(builder, time, block, |this, builder, step| {
                         let step = builder.add(block.low.value, step);
                         let (before, pivot) = (builder.sub(step, 1), builder.add(step, offset));
-                        let position = builder.sub(pivot, rows.low);
-                        let conditions = [
-                            builder.at_most(low[0], before),
-                            builder.at_most(0, position),
-                            builder.less(position, rows.length),
-                        ];
-                        let saves = conditions.into_iter().fold(leading, |all, one| builder.both(all, one));
                         builder.begin();
-                        this.save_row(builder, &mut vec![before, pivot], (&low[1..], &high[1..]));
+                        this.save_row(builder, stage, before, pivot);
                         let then = builder.end(Vec::new());
-                        builder.branch(saves, then, Block::default());
+                        builder.branch(leading, then, Block::default());
                         this.within(builder, stage, &[Arc { ring: rows, start, end }]);
                     });
                 });
@@ -97,19 +87,26 @@ impl Sweep<'_> {
         });
     }
 
-    /// Copies the cells whose index begins like this one, and goes on between these ends.
-    fn save_row(&mut self, builder: &mut Builder, index: &mut Vec<Atom>, (low, high): (&[Atom], &[Atom])) {
-        let Some((&first, low)) = low.split_first() else {
-            let values = self.plan.get(builder, self.tables[0], 0, index.clone(), Route::Broadcast);
-            index.remove(1);
-            let table = self.pivots.expect("the saved rows are allocated");
-            return builder.push(Vec::new(), Op::Put { table, index: index.clone(), values });
-        };
-        let axis = between(builder, None, first, high[0], false);
-        index.push(axis.index.into());
+    fn save_row(&mut self, builder: &mut Builder, stage: &Nest, step: Atom, row: Atom) {
+        let Nest::Parallel(_, columns) = stage else { unreachable!("the rows are parallel") };
+        let (outer, indices) = (self.bindings.clone(), self.plan.in_table_order(0, &self.plan.domains[0].indices));
+        self.bindings.extend([(indices[0], step), (indices[1], row)]);
+        self.save_cells(builder, &columns[0]);
+        self.bindings = outer;
+    }
+
+    fn save_cells(&mut self, builder: &mut Builder, nest: &Nest) {
+        if let Nest::Parallel(direction, inner) = nest {
+            let axis = Axis { down: false, ..self.axis(builder, direction) };
+            let body = self.along(builder, &[(direction, axis)], |this, builder| this.save_cells(builder, &inner[0]));
+            return builder.push(Vec::new(), Op::Forall { axis, body });
+        }
+        let (inside, mut index) = (self.is_inside(builder, 0), self.plan.in_table_order(0, &self.index(0)));
         builder.begin();
-        self.save_row(builder, index, (low, &high[1..]));
-        let body = builder.end(Vec::new());
-        builder.push(Vec::new(), Op::Forall { axis, body });
+        let values = self.plan.get(builder, self.tables[0], 0, index.clone(), Route::Broadcast);
+        index.remove(1);
+        builder.push(Vec::new(), Op::Put { table: self.pivots.expect("the saved rows are allocated"), index, values });
+        let then = builder.end(Vec::new());
+        builder.branch(inside, then, Block::default());
     }
 }

@@ -6,8 +6,9 @@ use crystal_value::Type;
 use crate::affine::Affine;
 use crate::blocks::{self, Tiling};
 use crate::density::{self, Density};
-use crate::domain::{Demand, Domain, Hull, end_of};
+use crate::domain::{Demand, Domain, end_of};
 use crate::fusion::{self, Fused};
+use crate::hull::Hull;
 use crate::reads::{Position, Read, Uses, Visible};
 use crate::schedule::{Dependence, Direction, Free, Nest, Scheduler, directions};
 use crate::storage::{self, Pace};
@@ -57,6 +58,11 @@ pub enum Storage {
         steps: i64,
         kept: i64,
     },
+    /// There is no table: the loop carries the last `steps` in its state, of which consumers read `kept`.
+    Carried {
+        steps: usize,
+        kept: usize,
+    },
     /// The sweep goes on as consumers ask for later steps. A cell reads at most `reach` steps back.
     Resumable {
         reach: Option<i64>,
@@ -70,6 +76,7 @@ pub enum Refusal {
     Asked,
     Replayed,
     IndexTypes,
+    /// It has a schedule, but a table cannot hold its cells.
     CellTypes,
     HiddenRead,
     IrregularDomain,
@@ -92,7 +99,7 @@ pub fn plan(
 ) -> Result<Plan, Refusal> {
     let system = &program[id];
     let mut domains = admissible(program, terms, system, uses, lessons)?;
-    let inferred = system.equations.iter().any(|equation| !equation.declared);
+    let inferred = system.equations.iter().all(|equation| !equation.declared);
     let (mut dependences, mut reads) = dependences::separate(program, terms, system, &domains, uses)?;
     let names = |domain: &Domain| domain.params.iter().map(|&param| program[param].name.clone()).enumerate().collect();
     let free: Free = domains.iter().map(names).collect();
@@ -112,14 +119,15 @@ pub fn plan(
     Hull { terms, domains: &mut domains, dependences: &dependences, demand: &demand, inferred }.find(&ups, loop_index);
 
     // With a loop index and space to spare, a consumer takes whole steps as they come, which is simpler still.
+    let is_flat = system.equations.iter().all(|equation| equation.result.leaves().iter().all(Type::is_scalar));
     let mut fused = None;
-    if let Some(place) = place.as_ref().filter(|_| !inferred && (loop_index.is_none() || ups.len() == 1)) {
+    if let Some(place) = place.as_ref().filter(|_| is_flat && !inferred && (loop_index.is_none() || ups.len() == 1)) {
         fused = fusion::find(program, terms, (uses.slot, place), &domains, &reads);
     }
     let all_reads = reads.clone();
     reads.retain(|read| !fused.iter().any(|merge| read.position.is_within(&merge.position)));
     let demand = Demand { reads: &reads, visible: &visible };
-    let last_steps: Vec<_> = sides.iter().map(|side| storage::last_steps(terms, &demand, side)).collect();
+    let last_steps: Vec<_> = sides.iter().map(|side| storage::last_steps(terms, &domains, &demand, side)).collect();
     let last_steps = |time: &Direction| last_steps[sides.iter().position(|side| side == time)?];
 
     let shifts =
@@ -147,7 +155,15 @@ pub fn plan(
         if let Some((reach, kept)) = window {
             storage = Storage::Window { steps: (reach + 1).max(kept), kept };
         }
-        if window.is_none_or(|(reach, kept)| ups.len() > 1 && kept > reach + SPARE_STEPS)
+        let is_short =
+            |read: &Dependence| time.distance(read).as_constant().is_some_and(|steps| steps <= LONGEST_SHIFT);
+        if let Some((reach, kept @ ..=SPARE_STEPS)) = window
+            && free.iter().all(|indices| indices.len() == 1)
+            && dependences.iter().all(is_short)
+            && fused.is_none()
+        {
+            storage = Storage::Carried { steps: reach.max(kept) as usize, kept: kept as usize };
+        } else if window.is_none_or(|(reach, kept)| ups.len() > 1 && kept > reach + SPARE_STEPS)
             && systolic.is_none()
             && !time.down
             && (orderly && pays || !bounded && (orderly || !inferred))
@@ -164,9 +180,12 @@ pub fn plan(
         }
     }
 
+    if !is_flat && !matches!(storage, Storage::Carried { .. }) {
+        return Err(Refusal::CellTypes);
+    }
     let axes = table_axes(terms, &domains, &nests, matches!(storage, Storage::Resumable { .. }))?;
     for dependence in &mut dependences {
-        let hull = domains[dependence.reader].hull.iter().filter(|_| inferred);
+        let hull = domains[dependence.reader].hull.iter().filter(|_| !system.equations[dependence.reader].declared);
         dependence.facts = dependence.facts.with(terms, hull.map(|constraint| constraint.0.clone()));
     }
     let has_ints = system.equations.iter().any(|equation| equation.result.leaves().contains(&Type::Int));
@@ -210,7 +229,7 @@ fn admissible(
         let (indices, leaves) = (&program[equation.element].params, equation.result.leaves());
         let is_int = |&index: &Reg| program.ty(index.into()) == Type::Int;
         require(!indices.is_empty() && indices.iter().all(is_int), Refusal::IndexTypes)?;
-        require(!leaves.is_empty() && leaves.iter().all(|leaf| leaf.element().is_none()), Refusal::CellTypes)?;
+        require(!leaves.is_empty(), Refusal::Sparse)?;
     }
     let domains: Vec<_> = system.equations.iter().map(|equation| Domain::declared(program, terms, equation)).collect();
     let visible = Visible::at(program, terms, &uses.open);

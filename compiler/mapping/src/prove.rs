@@ -6,7 +6,7 @@ use crystal_machine::{Atom, Block, Op, Program, Reg, Route, Step};
 use rustc_hash::FxHashMap;
 
 use crate::affine::Affine;
-use crate::consumers::rename;
+use crate::edits::rename;
 use crate::facts::Facts;
 use crate::reads::{assume, assume_inside};
 use crate::routes;

@@ -119,6 +119,7 @@ impl Words<'_> {
         let steps = match plan.storage {
             Storage::Whole => "the whole table".into(),
             Storage::Window { steps, .. } => format!("a window of {steps} steps"),
+            Storage::Carried { steps, .. } => format!("no table: the loop carries {steps} of its steps"),
             Storage::Resumable { .. } => "a window that advances as it is read".into(),
         };
         lines.push(("storage", steps + if plan.narrow.is_some() { ", in 32-bit cells" } else { "" }));

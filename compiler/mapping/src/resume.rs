@@ -16,7 +16,7 @@ use crate::placement::certain_from;
 use crate::plan::Plan;
 use crate::reads::{Position, Read, Visible};
 use crate::schedule::Nest;
-use crate::sweep::Sweep;
+use crate::sweep::{Sweep, speculate};
 use crate::tables::allocate;
 use crate::terms::{Bindings, Node, Terms};
 
@@ -53,7 +53,7 @@ pub fn is_possible(program: &Program, reads: &[Read]) -> bool {
 /// The body of the slot: the tables, the record of progress and the size of the window.
 pub fn start(builder: &mut Builder, terms: &mut Terms, plan: &Plan, reach: Option<i64>, at_least: i64) -> Vec<Reg> {
     let mut sweep = Sweep::new(plan, terms);
-    plan.speculate(builder, |builder| {
+    speculate(builder, &plan.system, |builder| {
         let (steps, plane) = (sweep.extent(builder, 0, 0), sweep.plane(builder));
         let plane = builder.greatest(plane, 1);
         let [few, all] = [WINDOW_CELLS, SMALL_TABLE].map(|cells| builder.div(cells, plane));
@@ -86,7 +86,7 @@ pub fn advance(builder: &mut Builder, terms: &mut Terms, plan: &Plan, slot: Reg,
     builder.begin_proc();
     sweep.tables = builder.force(slot);
     let [progress, window] = sweep.tables.split_off(plan.axes.len())[..] else { unreachable!("`start` gives these") };
-    plan.speculate(builder, |builder| {
+    speculate(builder, &plan.system, |builder| {
         let [first, last] = [Prim::Min, Prim::Max].map(|prim| sweep.end(builder, 0, prim));
         let earliest = if reach.is_some() { builder.greatest(params[0], first) } else { first };
         let latest = builder.least(params[1], last);
@@ -161,7 +161,7 @@ pub fn stop_for(program: &Program, terms: &mut Terms, plan: &Plan, read: &Read) 
 
 impl Stop {
     pub fn call(&self, builder: &mut Builder, terms: &mut Terms, plan: &Plan, advance: ProcId) {
-        plan.speculate(builder, |builder| {
+        speculate(builder, &plan.system, |builder| {
             let ends = [Prim::Min, Prim::Max].map(|prim| {
                 let end = terms.extreme(prim, self.steps.iter().cloned()).expect("a stop has a read");
                 terms.compute(&end, &Bindings::default(), builder)

@@ -38,8 +38,7 @@ fn pair(builder: &mut Builder, block: &mut Block, modules: &FxHashSet<ProcId>, l
     for mut step in std::mem::take(&mut block.steps) {
         step.op.blocks_mut().into_iter().for_each(|inner| pair(builder, inner, modules, least_length));
         let reads = |first: &mut Step| {
-            let alone = Block { steps: vec![step.clone()], results: Vec::new() };
-            builder.program.free_regs(&alone).iter().any(|reg| first.results.contains(reg))
+            builder.program.free_regs_of(std::slice::from_ref(&step)).iter().any(|reg| first.results.contains(reg))
         };
         block.steps.extend(waiting.take_if(reads));
         match waiting.take_if(|first| callee(first) == callee(&step)) {

@@ -2,7 +2,8 @@
 
 use crystal_machine::{Kind, Op, Program};
 
-use crate::domain::{Demand, outermost};
+use crate::affine::Affine;
+use crate::domain::{Demand, Domain, outermost};
 use crate::reads::{Position, Read, Visible};
 use crate::schedule::Direction;
 use crate::terms::{Node, Terms};
@@ -11,16 +12,41 @@ use crate::terms::{Node, Terms};
 const WIDEST_WINDOW: i128 = 64;
 
 /// How many of the last steps along a direction hold all that is read, if they are few.
-pub fn last_steps(terms: &mut Terms, demand: &Demand, time: &Direction) -> Option<i128> {
-    if demand.reads.is_empty() {
-        return Some(0);
+pub fn last_steps(terms: &mut Terms, domains: &[Domain], demand: &Demand, time: &Direction) -> Option<i128> {
+    let (mut kept, mut reads) = (0, Vec::new());
+    for read in demand.reads {
+        match steps_to_edge(terms, &domains[read.equation], read, time) {
+            Some(steps) => kept = kept.max(steps),
+            None => reads.push(read.clone()),
+        }
     }
+    if reads.is_empty() {
+        return Some(kept);
+    }
+    let demand = Demand { reads: &reads, visible: demand.visible };
     let [far, near] = [time.clone(), time.reversed()].map(|side| {
         let limits: Vec<_> = demand.limits(terms, &side).into_iter().collect::<Option<_>>()?;
         terms.extreme(outermost(side.sign()), limits)
     });
-    let steps = (&far? - &near?).as_constant()? * time.sign() + 1;
-    (steps <= WIDEST_WINDOW).then_some(steps.max(1))
+    let (far, near) = (far?, near?);
+    let steps = (&far - &near).as_constant()? * time.sign() + 1;
+    // Beside reads of edges, which may take the sweep further, only its very end is safe.
+    let covers = |limit: &Affine| {
+        time.indices.iter().all(|(&equation, &index)| domains[equation].stays_within(terms, index, time.sign(), limit))
+    };
+    (steps <= WIDEST_WINDOW && (kept == 0 || covers(&far))).then_some(steps.max(kept).max(1))
+}
+
+/// In a domain that shrinks with time, as in elimination, a point's last value is never overwritten. This is how many
+/// steps a read may lie from the last that has its point, that one included.
+fn steps_to_edge(terms: &Terms, domain: &Domain, read: &Read, time: &Direction) -> Option<i128> {
+    let step = domain.indices[time.indices[&read.equation]];
+    let is_edge = |edge: &&Affine| {
+        edge.coefficient(step) == -time.sign()
+            && edge.terms().any(|term| term != step && domain.indices.contains(&term))
+    };
+    let edges = || domain.constraints.iter().filter(is_edge);
+    (1..=2).find(|&steps| edges().any(|edge| domain.admits(terms, &read.facts, &(-edge + (steps - 1)), &read.index)))
 }
 
 /// How the step that a read asks for changes while the system lasts.

@@ -1,11 +1,12 @@
 //! Builds the loops of a plan.
 
 use crystal_core::{Comparison, Prim};
-use crystal_machine::{Atom, Axis, Block, Builder, Collector, Op, Reg, Route, Step, Systolic, Wavefront};
+use crystal_machine::{Atom, Axis, Block, Builder, Collector, Op, Reg, Route, Step, System, Systolic, Wavefront};
 
 use crate::access::Access;
 use crate::arithmetic::{between, iterate};
 use crate::blocks::Tiling;
+use crate::carried::Carried;
 use crate::copy::{Copier, Rewrite};
 use crate::domain::outermost;
 use crate::plan::{Plan, Storage};
@@ -22,28 +23,39 @@ pub struct Sweep<'a> {
     /// The saved pivot rows, which stand in for every row but the reader's own.
     pub pivots: Option<Reg>,
     /// The values that other equations have for the cell that is being built.
-    forwarded: Vec<(usize, Vec<Atom>)>,
+    pub forwarded: Vec<(usize, Vec<Atom>)>,
+    /// The earlier steps, if the loop carries them.
+    pub carried: Option<Carried>,
 }
 
-impl Plan {
-    /// Runs what `build` adds as a part of the sweep, and gives its results.
-    pub fn speculate(&self, builder: &mut Builder, build: impl FnOnce(&mut Builder) -> Vec<Atom>) -> Vec<Reg> {
-        builder.span = self.system.equations[0].span;
-        let (port, body) = (builder.port(), builder.block(build));
-        let kinds: Vec<_> = body.results.iter().map(|&result| builder.program.kind(result)).collect();
-        builder.emit(Op::Collect { port, collector: Collector::Sweep(self.system.key), body }, kinds)
-    }
+/// Runs what `build` adds so that a failure puts the system on demand, and gives its results.
+pub fn speculate(builder: &mut Builder, system: &System, build: impl FnOnce(&mut Builder) -> Vec<Atom>) -> Vec<Reg> {
+    builder.span = system.equations[0].span;
+    let (port, body) = (builder.port(), builder.block(build));
+    let kinds: Vec<_> = body.results.iter().map(|&result| builder.program.kind(result)).collect();
+    builder.emit(Op::Collect { port, collector: Collector::Sweep(system.key), body }, kinds)
 }
 
 impl<'a> Sweep<'a> {
     pub fn new(plan: &'a Plan, terms: &'a mut Terms) -> Self {
-        Sweep { plan, terms, tables: Vec::new(), bindings: Bindings::default(), pivots: None, forwarded: Vec::new() }
+        Sweep {
+            plan,
+            terms,
+            tables: Vec::new(),
+            bindings: Bindings::default(),
+            pivots: None,
+            forwarded: Vec::new(),
+            carried: None,
+        }
     }
 
-    /// Adds a sweep from start to finish, and gives the tables and then the results of the fused merge.
+    /// Adds a sweep from start to finish, and gives the tables and then the results of the fused merge, or else what it carries.
     pub fn whole(&mut self, builder: &mut Builder) -> Vec<Reg> {
         let plan = self.plan;
-        plan.speculate(builder, |builder| {
+        speculate(builder, &plan.system, |builder| {
+            if let Storage::Carried { steps, .. } = plan.storage {
+                return self.carry(builder, steps);
+            }
             let window = if let Storage::Window { steps, .. } = plan.storage { Some(steps.into()) } else { None };
             self.allocate(builder, window);
             let merged = self.merging(builder);
@@ -151,9 +163,9 @@ impl<'a> Sweep<'a> {
         builder.end(Vec::new())
     }
 
-    /// One cell of each of some equations that have the same domain.
-    fn cells(&mut self, builder: &mut Builder, equations: &[usize]) {
-        let (plan, domain) = (self.plan, &self.plan.domains[equations[0]]);
+    /// Whether the bound indices are among those of an equation that are swept.
+    pub fn is_inside(&mut self, builder: &mut Builder, equation: usize) -> Atom {
+        let domain = &self.plan.domains[equation];
         let mut inside = true.into();
         for constraint in domain.all_constraints() {
             let holds = self.terms.compute_holds(constraint, &self.bindings, builder);
@@ -163,9 +175,20 @@ impl<'a> Sweep<'a> {
             let then = builder.block(|builder| vec![self.terms.compute_term(filter, &self.bindings, builder)]);
             inside = builder.branch(inside, then, Block { steps: Vec::new(), results: vec![false.into()] })[0];
         }
+        inside
+    }
+
+    pub fn index(&self, equation: usize) -> Vec<Atom> {
+        self.plan.domains[equation].indices.iter().map(|index| self.bindings[index]).collect()
+    }
+
+    /// One cell of each of some equations that have the same domain.
+    fn cells(&mut self, builder: &mut Builder, equations: &[usize]) {
+        let plan = self.plan;
+        let inside = self.is_inside(builder, equations[0]);
         let then = builder.block(|builder| {
             for &equation in equations {
-                let index: Vec<_> = plan.domains[equation].indices.iter().map(|index| self.bindings[index]).collect();
+                let index = self.index(equation);
                 let values = plan.element(builder, equation, &index, true, self);
                 let (table, at) = (self.tables[equation], plan.in_table_order(equation, &index));
                 builder.push(Vec::new(), Op::Put { table, index: at, values: values.clone() });
@@ -196,6 +219,11 @@ impl Rewrite for Sweep<'_> {
         }
         let (own, source) = (plan.in_table_order(read.reader, &read.own), plan.in_table_order(equation, &read.index));
         let route = routes::classify(self.terms, &own, &source);
+        let access = Access { equation, index: &index, forms: &read.index, facts: &read.facts };
+        if let Some(carried) = &self.carried {
+            let values = carried.read(plan, read, &self.forwarded);
+            return Some(plan.access(builder, self.terms, access, |_| values));
+        }
         if matches!(&route, Route::Shift(offsets) if offsets.iter().all(|&offset| offset == 0))
             && let Some((_, values)) = self.forwarded.iter().find(|cell| cell.0 == equation)
         {
@@ -206,7 +234,6 @@ impl Rewrite for Sweep<'_> {
             table = pivots;
             cell.remove(1);
         }
-        let access = Access { equation, index: &index, forms: &read.index, facts: &read.facts };
         Some(plan.access(builder, self.terms, access, |builder| plan.get(builder, table, equation, cell, route)))
     }
 }

@@ -89,7 +89,9 @@ impl Terms {
                         Some(self.choice(*condition, then.results[leaf], otherwise.results[leaf]))
                     }
                     Op::Trace { body, .. } => Some(self.choice(true.into(), body.results[leaf], body.results[leaf])),
-                    Op::Literal(literal) => Some(Node::Literal(*literal)),
+                    Op::Literal(literal) => {
+                        matches!(program.ty(result.into()), Type::Tuple(_)).then_some(Node::Literal(*literal))
+                    }
                     Op::Size(tuple) => {
                         let tuple = self.of((*tuple).into());
                         Some(match *self.node(tuple) {

@@ -10,93 +10,20 @@
 //!    |      \ /  /    \/    \ /  /    \
 //! ```
 
-use crystal_core::Prim;
-use crystal_machine::{Atom, Axis, Builder, Collector, Grouping, Merge, Op};
-use crystal_value::Type;
+use crystal_core::{Elementary, Prim};
+use crystal_machine::{Atom, Axis, Builder};
 
-use crate::affine::Affine;
 use crate::arithmetic::{Arithmetic, at_once, in_turn};
 use crate::blocks::{Arc, Ring};
-use crate::plan::Plan;
-use crate::reads::Visible;
 use crate::schedule::{Direction, Nest};
+use crate::slopes::Slope;
 use crate::sweep::Sweep;
-use crate::terms::{Bindings, Node, Term, Terms};
 
-const TILED_AXES: usize = 2;
 const MOST_STEPS: i64 = 32;
 /// Rows are cut to this many cells, of which the few that a stencil reads stay in the first level of cache.
 const ROW_CELLS: i64 = 1024;
 /// A tile leans by whole cache lines along a row, so that its vectors stay aligned.
 const ROW_ALIGNMENT: i64 = 16;
-/// No table is this long, so a longer shift need not be known exactly.
-const FAR: i64 = 1 << 48;
-
-/// A bound on how far the dependences reach along an axis.
-#[derive(Clone, Default)]
-pub struct Slope {
-    constant: i64,
-    /// Tuples whose elements are shifts, each with the leaf that is.
-    data: Vec<(Term, usize)>,
-}
-
-/// The slopes of the leading space axes that have one, if each step is a sequence of parallel nests of one rank.
-pub fn slopes(terms: &Terms, plan: &Plan, visible: &Visible) -> Option<Vec<Slope>> {
-    let ([Nest::Sequential(_, stages)], rank) = (&plan.nests[..], plan.axes[0].len()) else { return None };
-    if !stages.iter().all(Nest::is_parallel) || plan.axes.iter().any(|axes| axes.len() != rank) {
-        return None;
-    }
-    let slopes = Vec::from_iter((1..rank).take(TILED_AXES).map_while(|axis| slope(terms, plan, visible, axis)));
-    (!slopes.is_empty()).then_some(slopes)
-}
-
-fn slope(terms: &Terms, plan: &Plan, visible: &Visible, axis: usize) -> Option<Slope> {
-    let mut slope = Slope::default();
-    for read in &plan.dependences {
-        let (own, mut source) =
-            (&read.own[plan.axes[read.reader][axis].index], &read.index[plan.axes[read.source][axis].index]);
-        if let Some((inner, modulus)) = terms.cyclic(source) {
-            let is_ring = |low: &Affine, high: &Affine| *low == Affine::default() && high.clone() + 1 == *modulus;
-            source = plan.axes.iter().all(|axes| is_ring(&axes[axis].low, &axes[axis].high)).then_some(inner)?;
-        }
-        let shift = source - own;
-        slope.constant = slope.constant.max(i64::try_from(shift.constant.abs()).ok().filter(|&shift| shift < FAR)?);
-        match shift.parts[..] {
-            [] => {}
-            [(term, 1 | -1)] => match *terms.node(term) {
-                Node::Fetch(tuple, _, leaf) if visible.has_term(terms, tuple) => slope.data.push((tuple, leaf)),
-                _ => return None,
-            },
-            _ => return None,
-        }
-    }
-    slope.data.sort_unstable();
-    slope.data.dedup();
-    Some(slope)
-}
-
-impl Slope {
-    fn compute(&self, builder: &mut Builder, terms: &Terms) -> Atom {
-        let mut longest = 0.into();
-        for &(tuple, leaf) in &self.data {
-            let tuple = terms.compute_term(tuple, &Bindings::default(), builder).reg().expect("a tuple is a register");
-            let (port, size) = (builder.port(), builder.size(tuple));
-            builder.begin();
-            at_once(builder, "shift", size, |builder, position| {
-                let shift = builder.fetch(tuple, position)[leaf];
-                let shift = builder.clamp(shift, -FAR, FAR);
-                let values = vec![builder.compute(Prim::Abs, &[shift])];
-                builder.push(Vec::new(), Op::Send { port, values });
-            });
-            let collector = Collector::Merge { merge: Merge::Leafwise(vec![Prim::Max]), grouping: Grouping::Free };
-            let op = Op::Collect { port, collector, body: builder.end(Vec::new()) };
-            let greatest = builder.value(op, &Type::record([Type::Bool, Type::Int]))[1];
-            longest = builder.greatest(longest, greatest);
-        }
-        let slope = builder.add(longest, self.constant);
-        builder.greatest(slope, 1)
-    }
-}
 
 /// How one axis is cut. A slope of 0 leaves it whole.
 #[derive(Clone, Copy)]
@@ -262,6 +189,6 @@ impl Region {
 
 fn square_root(builder: &mut Builder, count: Atom) -> Atom {
     let count = builder.compute(Prim::ToFloat, &[count]);
-    let root = builder.compute(Prim::Elementary(crystal_core::Elementary::Sqrt), &[count]);
+    let root = builder.compute(Prim::Elementary(Elementary::Sqrt), &[count]);
     builder.compute(Prim::Ceil, &[root])
 }
