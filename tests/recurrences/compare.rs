@@ -24,11 +24,11 @@ pub struct Mode {
 
 const PLAIN: Mode = Mode { threads: 1, grain: None, vector_bits: None, demand: false };
 pub const MODES: [Mode; 7] = [
+    Mode { threads: 3, grain: Some(1), ..PLAIN },
     PLAIN,
     Mode { threads: 2, ..PLAIN },
-    Mode { threads: 3, grain: Some(1), ..PLAIN },
-    Mode { threads: 2, grain: Some(1), vector_bits: Some(0), ..PLAIN },
     Mode { threads: 1, grain: Some(1), vector_bits: Some(128), ..PLAIN },
+    Mode { threads: 2, grain: Some(1), vector_bits: Some(0), ..PLAIN },
     Mode { threads: 2, grain: Some(40), vector_bits: Some(256), ..PLAIN },
     Mode { threads: 2, grain: Some(1), demand: true, ..PLAIN },
 ];

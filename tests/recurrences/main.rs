@@ -8,19 +8,24 @@ mod consumers;
 mod expressions;
 mod generator;
 mod reads;
+mod structures;
 
 use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 
 use choices::Choices;
 use compare::{MODES, Mismatch, command, compare};
-use generator::generate;
+use generator::Case;
 
 const MOST_REPORTS: usize = 3;
 const REDUCTION_ATTEMPTS: usize = 1500;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
+}
+
+fn generate(choices: &mut Choices) -> Case {
+    if choices.one_in(3) { structures::generate(choices) } else { generator::generate(choices) }
 }
 
 /// A case's folder stays only if it fails.
@@ -47,7 +52,9 @@ fn the_jit_agrees_with_the_interpreter() {
     let (mut defined, mut failures) = (0, 0);
     for seed in first..first + count {
         let mut choices = Choices::seeded(seed);
-        match compare(&generate(&mut choices), &folder(seed), 0..MODES.len()) {
+        // The modes after the first take turns.
+        let modes = [0].into_iter().chain((1 + seed as usize % 3..MODES.len()).step_by(3));
+        match compare(&generate(&mut choices), &folder(seed), modes) {
             Ok(is_defined) => {
                 defined += u64::from(is_defined);
                 std::fs::remove_dir_all(folder(seed)).expect("the case has been written");
