@@ -64,6 +64,11 @@ pub struct Closed {
 /// The most instructions that it pays to run needlessly, to save a branch.
 const SPECULATED_INSTRUCTIONS: usize = 6;
 
+/// Whether it may run where its result is not wanted, and the conditions before it do not hold.
+fn is_total(op: &Op) -> bool {
+    matches!(op, Op::Unary(..) | Op::Binary(..) | Op::Compare(..) | Op::Select(..) | Op::Vector(_))
+}
+
 impl Default for Builder {
     fn default() -> Builder {
         let (facts, numbers) = Default::default();
@@ -190,20 +195,9 @@ impl Builder {
         value
     }
 
-    /// Whether it may run where its result is not wanted, and the conditions before it do not hold.
-    fn is_total(&self, op: &Op) -> bool {
-        match *op {
-            Op::Binary(Binary::FloorDiv | Binary::FloorMod, _, divisor) => {
-                matches!(self.expression(divisor), Some(Expression::Constant(1..)))
-            }
-            Op::Unary(..) | Op::Binary(..) | Op::Compare(..) | Op::Select(..) | Op::Vector(_) => true,
-            _ => false,
-        }
-    }
-
     /// The depth of the block where an operation belongs.
     fn place(&self, op: &Op) -> usize {
-        if !self.is_total(op) {
+        if !is_total(op) {
             return self.depth();
         }
         let mut deepest = 0;
@@ -314,9 +308,12 @@ impl Builder {
         let types = self.types_of(&then.block.results);
         let ranges: Vec<_> = then.ranges.iter().zip(&otherwise.ranges).map(|(a, &b)| a.hull(b)).collect();
         let (then, otherwise) = (then.block, otherwise.block);
-        let slow = |op: &Op| matches!(op, Op::Binary(Binary::Divide, ..) | Op::Unary(Unary::Sqrt, _));
+        let slow = |op: &Op| match *op {
+            Op::Binary(Binary::FloorDiv | Binary::FloorMod, _, divisor) => self.known(divisor).is_none(),
+            _ => matches!(op, Op::Binary(Binary::Divide, ..) | Op::Unary(Unary::Sqrt, _)),
+        };
         let speculate = then.insts.len() + otherwise.insts.len() <= SPECULATED_INSTRUCTIONS
-            && then.insts.iter().chain(&otherwise.insts).all(|inst| self.is_total(&inst.op) && !slow(&inst.op))
+            && then.insts.iter().chain(&otherwise.insts).all(|inst| is_total(&inst.op) && !slow(&inst.op))
             && !types.iter().any(|ty| matches!(ty, Ty::Vector(..)));
         if !speculate {
             return self.emit_ranged(Op::If { condition, then, otherwise }, &types, &ranges);

@@ -246,7 +246,7 @@ pub enum Binary {
     Multiply,
     /// Of floats.
     Divide,
-    /// Of ints, rounding down. The checks before it rule out a divisor of 0 and, for `FloorDiv`, overflow.
+    /// Of ints, rounding down. By 0, the remainder is 0 and the quotient some int, so they may run ahead of their checks.
     FloorDiv,
     FloorMod,
     /// Of any type. A NaN wins, and -0.0 is less than 0.0.

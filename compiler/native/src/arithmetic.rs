@@ -101,6 +101,11 @@ fn floor_div(builder: &mut FunctionBuilder, left: Value, right: Value) -> Value 
             builder.ins().bxor(quotient, sign)
         }
         None => {
+            // The processor traps on a divisor of 0, and may on -1.
+            let (next, negated) = (builder.ins().iadd_imm_s(right, 1), builder.ins().ineg(left));
+            let traps = builder.ins().icmp_imm_u(IntCC::UnsignedLessThan, next, 2);
+            let one = builder.ins().iconst(I64, 1);
+            let (left, right) = (builder.ins().select(traps, negated, left), builder.ins().select(traps, one, right));
             let quotient = builder.ins().sdiv(left, right);
             let product = builder.ins().imul(quotient, right);
             let remainder = builder.ins().isub(left, product);
@@ -140,6 +145,8 @@ fn variable_mod(builder: &mut FunctionBuilder, left: Value, modulus: Value) -> V
     builder.ins().brif(inside, done, &[near.into()], divide, &[]);
 
     builder.switch_to_block(divide);
+    let one = builder.ins().iconst(I64, 1);
+    let modulus = builder.ins().select(modulus, modulus, one);
     let remainder = builder.ins().srem(left, modulus);
     let wrong_sign = signs_differ(builder, remainder, modulus);
     let correction = builder.ins().band(wrong_sign, modulus);

@@ -20,7 +20,7 @@ pub fn is_supported(block: &Block) -> bool {
         Op::For(each) => is_supported(&each.body),
         Op::While { body, .. } | Op::Try { body, .. } => is_supported(body),
         Op::Call(..) | Op::CallExternal(..) | Op::Launch(..) | Op::AddressOf(_) => false,
-        Op::Fail | Op::Local(_) | Op::StackPointer | Op::LoadAcquire(_) => false,
+        Op::Fail | Op::Local(_) | Op::StackPointer => false,
         _ => true,
     })
 }
@@ -54,6 +54,7 @@ impl Writer<'_> {
             (&Op::Compare(op, ..), [left, right]) => self.compare(op, ty, left, right),
             (Op::Select(..), [condition, then, otherwise]) => self.select(condition, then, otherwise),
             (&Op::Load(address, cell), _) => self.load(address, cell)?,
+            (&Op::LoadAcquire(address), _) => self.load_acquire(address)?,
             (&Op::Store(address, cell, _), [_, value, ..]) => {
                 return self.store(address, cell, value).map(|()| Vec::new());
             }
@@ -146,7 +147,7 @@ impl Writer<'_> {
         let mask = self.narrowed(mask);
         // The scalar loop runs only one arm.
         let scalar = self.costs.scalar;
-        let delicate = |op: &Op| matches!(op, Op::Load(..) | Op::Store(..) | Op::For(_) | Op::While { .. });
+        let delicate = |op: &Op| op.changes_memory() || matches!(op, Op::Load(..) | Op::For(_) | Op::While { .. });
         let results = if block.size() <= SHORT_ARM && !block.any(delicate) {
             self.sometimes(Some(mask), |this| this.block(block))?
         } else {

@@ -121,6 +121,13 @@ impl Writer<'_> {
         Some(self.zip(&zero, &lanes, MASK, |this, zero, part| this.code.compare(Comparison::Less, zero, part)).into())
     }
 
+    pub fn load_acquire(&mut self, address: Address) -> Option<Shape> {
+        let Layout::Shared(address) = self.layout(address, Cell::Int, false)? else { return None };
+        self.settle();
+        let word = self.code.emit(Op::LoadAcquire(address), &[Ty::Int])[0];
+        Some(self.uniform(word))
+    }
+
     fn gather(&mut self, address: Address, index: &Shape, cell: Cell) -> Vec<Value> {
         let (lane, ty) = (cell.lane(), self.vector_type(cell.lane()));
         let absolute = self.code.known(address.base).is_some();

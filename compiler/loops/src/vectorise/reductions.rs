@@ -42,9 +42,9 @@ pub fn find(function: &Function, each: &For) -> Option<Vec<Reduction>> {
     let mut finder =
         Finder { partial: each.state.iter().copied().zip(0..).collect(), ops: vec![None; each.state.len()] };
     finder.block(&each.body)?;
-    let reduction = |(number, (next, found)): (usize, (&Value, &Option<(Binary, bool)>))| {
+    let reduction = |(number, next): (usize, &Value)| {
         let ty = function.type_of(*next);
-        let (op, checked) = found.unwrap_or((Binary::Max, false));
+        let (op, checked) = finder.ops[number].unwrap_or((Binary::Max, false));
         let op = match (ty, op) {
             (Ty::Bool, Binary::Min) => Binary::And,
             (Ty::Bool, Binary::Max) => Binary::Or,
@@ -54,7 +54,7 @@ pub fn find(function: &Function, each: &For) -> Option<Vec<Reduction>> {
         let regroups = op.is_commutative() && (!checked || op == Binary::Add);
         (regroups && finder.partial.get(next) == Some(&number)).then_some(Reduction { op, ty, checked })
     };
-    each.body.results.iter().zip(&finder.ops).enumerate().map(reduction).collect()
+    each.body.results.iter().enumerate().map(reduction).collect()
 }
 
 struct Finder {

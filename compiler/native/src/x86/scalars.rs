@@ -144,6 +144,8 @@ impl Selector<'_> {
                 let memory = self.memory(address);
                 self.make(Class::General, code, &[memory])
             }
+            // Every load has that ordering here.
+            Op::LoadAcquire(address) => return self.scalar(&Op::Load(address, Cell::Int)),
             Op::Local(bytes) => {
                 let room = self.program.reserve(bytes);
                 self.make(Class::General, Code::Lea_r64_m, &[room])

@@ -52,6 +52,8 @@ fn sized<T>(lane: Lane, narrow: T, wide: T) -> T {
     if lane == Lane::I32 { narrow } else { wide }
 }
 
+const ORDERED: u8 = 7;
+
 /// The immediate of a comparison. Its opposite has bit 2 the other way.
 fn predicate(op: Comparison) -> u8 {
     match op {
@@ -244,6 +246,15 @@ impl Selector<'_> {
     fn binary(&mut self, op: Binary, lane: Lane, left: Virtual, right: Virtual) -> Virtual {
         let codes = binary_codes(op, lane);
         match (op, lane) {
+            // `vrangepd` orders the zeros, but passes over a NaN.
+            (Binary::Min | Binary::Max, Lane::F64) if self.program.is_wide() => {
+                let operands = [left.read(), right.source(), Operand::byte(ORDERED)];
+                let mask = self.make(Class::Mask, EVEX_Vcmppd_kr_k1_zmm_zmmm512b64_imm8_sae, &operands);
+                let result = self.special(VectorOp::Constant(f64::NAN.to_bits() as i64), lane);
+                let (choice, under) = (Operand::byte(4 + u8::from(op == Binary::Max)), Operand::Under { mask, role: Role::Read, zeroing: false });
+                self.emit(EVEX_Vrangepd_zmm_k1z_zmm_zmmm512b64_imm8_sae, &[result.update(), left.read(), right.source(), choice, under]);
+                result
+            }
             // The two orders differ only for a NaN or for zeros, and then `or` gives the NaN or -0.0.
             (Binary::Min | Binary::Max, Lane::F64) => {
                 let [first, second] =
