@@ -134,6 +134,9 @@ impl<'a> Attempt<'a> {
             }
         };
         verify(&program, "mapping")?;
+        // A fused pack may fail where the program would not, which only the traced run can tell.
+        let program = if self.codegen.traced { program } else { crystal_mapping::fuse_packs(program, self.target()) };
+        verify(&program, "fusion of packs")?;
         mappings.extend(self.dissolved(&program, &mappings));
         mappings.sort_by_key(|mapping| mapping.key);
         Ok((program, mappings))

@@ -39,6 +39,7 @@ mod resume;
 mod routes;
 mod schedule;
 mod siblings;
+mod sliding;
 mod slopes;
 mod storage;
 mod sweep;
@@ -53,6 +54,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::plan::Refusal;
 pub use crate::report::{Mapping, Rung};
+pub use crate::sliding::fuse_packs;
 pub use crate::target::Target;
 use crate::terms::Terms;
 

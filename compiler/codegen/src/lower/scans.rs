@@ -37,7 +37,7 @@ impl<'a> Lowerer<'a> {
             let count = code.sub(length, 1);
             let division = (regroups(merge, &row) && self.may_fork(step, &[])).then(|| {
                 let work = step.op.blocks().first().map_or(code.value(1.0), |body| self.work(body, &[]));
-                self.divide(count, work, &[])
+                self.divide(count, work, &[], Manner::Independent)
             });
             let Some(division) = division.flatten() else {
                 self.accumulate(merge, &row, &first, (code.value(0), count), from, Some(to));

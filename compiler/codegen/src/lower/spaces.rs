@@ -57,7 +57,11 @@ impl<'a> Lowerer<'a> {
             (tuples, below) = (headers, header);
         }
 
-        let manner = if row.is_flat() { Manner::Independent } else { Manner::Delivering };
+        let manner = match row.is_flat() {
+            true if self.contraction(space, body).is_some() => Manner::Coarse,
+            true => Manner::Independent,
+            false => Manner::Delivering,
+        };
         let (words, was_in_task) = ([vec![cells], Extent::words(&extents)].concat(), self.scope.in_task);
         self.distribute((step, body), &counts, &words, manner, |this, positions, words| {
             let extents = Extent::with_words(&extents, &words[1..]);

@@ -39,6 +39,8 @@ impl Division {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Manner {
     Independent,
+    /// Each has much to prepare, so there is one for each thread.
+    Coarse,
     /// They leave tuples for the caller, which each has to [`Lowerer::deliver`].
     Delivering,
     /// They are the strips of a wavefront.
@@ -75,14 +77,14 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Divides positions that each take this much work, unless they are known to be too few for a second thread.
-    pub(super) fn divide(&mut self, count: Value, work: Value, ports: &[Port]) -> Option<Division> {
+    pub(super) fn divide(&mut self, count: Value, work: Value, ports: &[Port], manner: Manner) -> Option<Division> {
         let (code, [grains, threads]) = (self.code, self.sharing(self.times(work, count)));
         if code.known_float(grains).is_some_and(|grains| grains < 2.0)
             || code.known(count).is_some_and(|count| count < 2)
         {
             return None;
         }
-        let (mut unit, mut most) = (1, count);
+        let (mut unit, mut most) = (1, if manner == Manner::Coarse { threads } else { count });
         for sink in ports.iter().map(|port| &self.scope.sinks[port]) {
             if let Collector::Beta { .. } = sink.collector {
                 let sends = if self.options.grain() == 1 { count } else { code.div(count, SENDS_PER_KEY) };
@@ -111,7 +113,7 @@ impl<'a> Lowerer<'a> {
             let visible = self.visible(step);
             let work = self.work(body, &visible);
             let work = counts[1..].iter().fold(work, |work, &count| self.times(work, count));
-            if let Some(division) = self.divide(counts[0], work, &ports) {
+            if let Some(division) = self.divide(counts[0], work, &ports, manner) {
                 return self.fork(visible, &ports, division, words, manner, |this, chunk| {
                     part(this, chunk.positions, chunk.words);
                 });
