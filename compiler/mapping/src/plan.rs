@@ -18,6 +18,9 @@ use crate::{Lessons, Target, calls, dependences, narrow, placement, resume};
 /// A systolic array keeps a diagonal for each step of its longest shift.
 const LONGEST_SHIFT: i128 = 4;
 
+/// A sweep is one function, and the time to compile one grows faster than its size.
+const MOST_EQUATIONS: usize = 100;
+
 /// A window may have this many steps more than the dependences need, before consumers take steps as they come.
 const SPARE_STEPS: i64 = 4;
 
@@ -25,6 +28,8 @@ pub struct Plan {
     pub system: System,
     pub slot: Reg,
     pub open: Position,
+    /// The slots of the lazy constants that are forced before the sweep.
+    pub constants: Vec<Reg>,
     pub domains: Vec<Domain>,
     pub dependences: Vec<Dependence>,
     /// The reads from outside, but for those of `fused`.
@@ -75,6 +80,7 @@ pub enum Storage {
 pub enum Refusal {
     Asked,
     Replayed,
+    TooLarge,
     IndexTypes,
     /// It has a schedule, but a table cannot hold its cells.
     CellTypes,
@@ -127,7 +133,8 @@ pub fn plan(
     let all_reads = reads.clone();
     reads.retain(|read| !fused.iter().any(|merge| read.position.is_within(&merge.position)));
     let demand = Demand { reads: &reads, visible: &visible };
-    let last_steps: Vec<_> = sides.iter().map(|side| storage::last_steps(terms, &domains, &demand, side)).collect();
+    let last_steps: Vec<_> =
+        sides.iter().map(|side| storage::last_steps(terms, &domains, &demand, side, fused.is_some())).collect();
     let last_steps = |time: &Direction| last_steps[sides.iter().position(|side| side == time)?];
 
     let shifts =
@@ -197,6 +204,7 @@ pub fn plan(
         system,
         slot,
         open,
+        constants: calls::safe_constants(program, terms, uses),
         domains,
         dependences,
         reads,
@@ -225,6 +233,7 @@ fn admissible(
     let require = |holds: bool, refusal| if holds { Ok(()) } else { Err(refusal) };
     require(!lessons.all_on_demand, Refusal::Asked)?;
     require(!lessons.on_demand.contains(&system.key), Refusal::Replayed)?;
+    require(system.equations.len() <= MOST_EQUATIONS, Refusal::TooLarge)?;
     for equation in &system.equations {
         let (indices, leaves) = (&program[equation.element].params, equation.result.leaves());
         let is_int = |&index: &Reg| program.ty(index.into()) == Type::Int;

@@ -11,8 +11,15 @@ use crate::terms::{Node, Terms};
 /// Reads that lie further apart than this are served one after another, not from one window.
 const WIDEST_WINDOW: i128 = 64;
 
-/// How many of the last steps along a direction hold all that is read, if they are few.
-pub fn last_steps(terms: &mut Terms, domains: &[Domain], demand: &Demand, time: &Direction) -> Option<i128> {
+/// How many of the last steps along a direction hold all that is read, if they are few. `has_fused` tells whether
+/// other consumers run inside the sweep.
+pub fn last_steps(
+    terms: &mut Terms,
+    domains: &[Domain],
+    demand: &Demand,
+    time: &Direction,
+    has_fused: bool,
+) -> Option<i128> {
     let (mut kept, mut reads) = (0, Vec::new());
     for read in demand.reads {
         match steps_to_edge(terms, &domains[read.equation], read, time) {
@@ -30,11 +37,11 @@ pub fn last_steps(terms: &mut Terms, domains: &[Domain], demand: &Demand, time: 
     });
     let (far, near) = (far?, near?);
     let steps = (&far - &near).as_constant()? * time.sign() + 1;
-    // Beside reads of edges, which may take the sweep further, only its very end is safe.
+    // Beside reads of edges and fused consumers, which may take the sweep further, only its very end is safe.
     let covers = |limit: &Affine| {
         time.indices.iter().all(|(&equation, &index)| domains[equation].stays_within(terms, index, time.sign(), limit))
     };
-    (steps <= WIDEST_WINDOW && (kept == 0 || covers(&far))).then_some(steps.max(kept).max(1))
+    (steps <= WIDEST_WINDOW && (kept == 0 && !has_fused || covers(&far))).then_some(steps.max(kept).max(1))
 }
 
 /// In a domain that shrinks with time, as in elimination, a point's last value is never overwritten. This is how many
