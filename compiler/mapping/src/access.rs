@@ -70,6 +70,13 @@ impl Plan {
         builder.branch(swept, cell, base_case)
     }
 
+    /// Forces the constants that cells may read, if that is sure to end, so that no cell has to test for them.
+    pub fn force_constants(&self, builder: &mut Builder) {
+        for &slot in &self.constants {
+            builder.force(slot);
+        }
+    }
+
     pub fn get(&self, builder: &mut Builder, table: Reg, equation: usize, index: Vec<Atom>, route: Route) -> Vec<Atom> {
         let values = builder.value(Op::Get { table, index, route }, &self.system.equations[equation].result);
         for reg in values.iter().filter_map(|value| value.reg()) {

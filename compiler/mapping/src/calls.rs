@@ -3,6 +3,9 @@
 use crystal_machine::{Kind, Op, ProcId, Program, Reg, Step};
 use rustc_hash::FxHashSet;
 
+use crate::reads::{Uses, Visible};
+use crate::terms::Terms;
+
 /// The procedures that may run during a step, not counting its blocks.
 pub fn callees(program: &Program, step: &Step) -> Vec<ProcId> {
     match step.op {
@@ -47,11 +50,35 @@ pub fn may_recurse(program: &Program, slot: Reg, home: ProcId) -> bool {
     // A constant is the same for every cell, so the cells that are needed are all but sure to need it too.
     let per_cell = |step: &Step| if let Op::Force(_) = step.op { Vec::new() } else { callees(program, step) };
     let procs = reached(program, elements, |step| [per_cell(step), program.supplied(step)].concat());
+    procs.into_iter().any(|proc| recurses(program, proc, slot))
+}
+
+/// Whether a procedure calls itself, or reads a system other than this one that has no domain to confine it.
+fn recurses(program: &Program, proc: ProcId, own: Reg) -> bool {
     let reads_inferred = |step: &Step| match step.op {
-        Op::Read { slot: other, equation, .. } if other != slot => {
-            matches!(program[other].kind, Kind::System(system) if !program[system].equations[equation].declared)
+        Op::Read { slot, equation, .. } if slot != own => {
+            matches!(program[slot].kind, Kind::System(system) if !program[system].equations[equation].declared)
         }
         _ => false,
     };
-    procs.into_iter().any(|proc| program[proc].body.any(reads_inferred) || calls_itself(program, proc))
+    program[proc].body.any(reads_inferred) || calls_itself(program, proc)
+}
+
+/// The lazy constants from outside a system that its elements read, and whose evaluation surely ends.
+pub fn safe_constants(program: &Program, terms: &Terms, uses: &Uses) -> Vec<Reg> {
+    let (outside, mut slots) = (Visible::at(program, terms, &uses.open), Vec::new());
+    for element in program.slot_procs(uses.slot) {
+        program[element].body.walk(&mut |step| match step.op {
+            Op::Force(slot) if outside.has(terms, slot) && !slots.contains(&slot) => slots.push(slot),
+            _ => {}
+        });
+    }
+    let may_go_on = |proc: ProcId| {
+        let is_doubtful = |step: &Step| is_unbounded(&step.op) || matches!(step.op, Op::Read { .. } | Op::Fail(_));
+        program[proc].body.any(is_doubtful) || calls_itself(program, proc)
+    };
+    slots.retain(|&slot| {
+        !reached(program, program.slot_procs(slot), |step| callees(program, step)).into_iter().any(may_go_on)
+    });
+    slots
 }

@@ -3,7 +3,7 @@
 //! The rows that are pivots in a block go through its steps first, and each is saved at its own time. Every other row
 //! then goes through all those steps while it is in the cache, reading the saved rows.
 
-use crystal_machine::{Atom, Axis, Block, Builder, Op, Replay, Route, Table};
+use crystal_machine::{Atom, Axis, Block, Builder, Op, Reg, Replay, Route, Table};
 
 use crate::affine::Affine;
 use crate::arithmetic::{Arithmetic, at_once, in_turn};
@@ -49,13 +49,12 @@ impl Sweep<'_> {
         let steps = builder.least(steps, count);
 
         let (low, high): (Vec<_>, Vec<_>) = self.corners(builder, 0);
-        let without_rows = |ends: &[Atom]| [&ends[..1], &ends[2..]].concat();
+        let last_step = builder.sub(steps, 1);
+        let [low, high] = [(0.into(), low), (last_step, high)].map(|(step, ends)| [&[step], &ends[2..]].concat());
         let equation = &plan.system.equations[0];
         let (name, leaves) = (format!("{}.pivots", equation.name), equation.result.leaves());
-        let table = Table { name, rank: low.len() - 1, windowed: true, leaves, narrow: plan.narrow };
-        let (low, high) = (without_rows(&low), without_rows(&high));
-        let saved = allocate(builder, table, low, high, Some(steps), Replay::Demand(plan.system.key));
-        self.pivots = Some(saved);
+        let table = Table { name, rank: low.len(), windowed: false, leaves, narrow: plan.narrow };
+        let saved = allocate(builder, table, low, high, None, Replay::Demand(plan.system.key));
 
         self.blocks_of_steps(builder, axis, steps, |this, builder, block| {
             let [first, last] = [block.low.value, block.high.value].map(|step| {
@@ -74,6 +73,7 @@ impl Sweep<'_> {
                     let next = builder.add(other, 1);
                     let (start, end) = (builder.select(leading, start, other), builder.select(leading, end, next));
                     this.each_step(builder, time, block, |this, builder, step| {
+                        this.pivots = Some((saved, step));
                         let step = builder.add(block.low.value, step);
                         let (before, pivot) = (builder.sub(step, 1), builder.add(step, offset));
                         builder.begin();
@@ -85,6 +85,13 @@ impl Sweep<'_> {
                 });
             });
         });
+    }
+
+    /// The table of saved rows. Turns an index in this step's pivot row into an index of it.
+    pub fn saved(&self, index: &mut Vec<Atom>) -> Reg {
+        let (table, step) = self.pivots.expect("a block of pivots is running");
+        index.splice(..2, [step]);
+        table
     }
 
     fn save_row(&mut self, builder: &mut Builder, stage: &Nest, step: Atom, row: Atom) {
@@ -104,8 +111,8 @@ impl Sweep<'_> {
         let (inside, mut index) = (self.is_inside(builder, 0), self.plan.in_table_order(0, &self.index(0)));
         builder.begin();
         let values = self.plan.get(builder, self.tables[0], 0, index.clone(), Route::Broadcast);
-        index.remove(1);
-        builder.push(Vec::new(), Op::Put { table: self.pivots.expect("the saved rows are allocated"), index, values });
+        let table = self.saved(&mut index);
+        builder.push(Vec::new(), Op::Put { table, index, values });
         let then = builder.end(Vec::new());
         builder.branch(inside, then, Block::default());
     }

@@ -63,6 +63,7 @@ fn reason(refusal: Refusal) -> &'static str {
     match refusal {
         Refusal::Asked => "the demand schedule was asked for",
         Refusal::Replayed => "a sweep met an undefined cell, or a guess about it proved wrong",
+        Refusal::TooLarge => "it has too many equations",
         Refusal::IndexTypes => "its indices are not ints",
         Refusal::CellTypes => "its elements are tuples or sets of no fixed size",
         Refusal::HiddenRead => "it reads itself through a function that is not expanded",

@@ -112,6 +112,7 @@ pub fn advance(builder: &mut Builder, terms: &mut Terms, plan: &Plan, slot: Reg,
             // The first step is no earlier, but this says so to the analysis of the cells.
             let from = builder.greatest(from, first);
             let axis = between(builder, plan.name_of(&builder.program, time), from, latest, false);
+            plan.force_constants(builder);
             sweep.steps(builder, time, axis, inner);
             record(builder, progress, latest, restarted);
             Vec::new()

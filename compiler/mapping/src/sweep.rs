@@ -20,8 +20,8 @@ pub struct Sweep<'a> {
     pub tables: Vec<Reg>,
     /// The indices of every equation that the loops so far have bound.
     pub bindings: Bindings,
-    /// The saved pivot rows, which stand in for every row but the reader's own.
-    pub pivots: Option<Reg>,
+    /// The saved pivot rows, which stand in for every row but the reader's own, and this step's number among them.
+    pub pivots: Option<(Reg, Atom)>,
     /// The values that other equations have for the cell that is being built.
     pub forwarded: Vec<(usize, Vec<Atom>)>,
     /// The earlier steps, if the loop carries them.
@@ -53,6 +53,7 @@ impl<'a> Sweep<'a> {
     pub fn whole(&mut self, builder: &mut Builder) -> Vec<Reg> {
         let plan = self.plan;
         speculate(builder, &plan.system, |builder| {
+            plan.force_constants(builder);
             if let Storage::Carried { steps, .. } = plan.storage {
                 return self.carry(builder, steps);
             }
@@ -230,9 +231,8 @@ impl Rewrite for Sweep<'_> {
             return Some(values.clone());
         }
         let (mut table, mut cell) = (self.tables[equation], plan.in_table_order(equation, &index));
-        if let Some(pivots) = self.pivots.filter(|_| source[1] != own[1]) {
-            table = pivots;
-            cell.remove(1);
+        if self.pivots.is_some() && source[1] != own[1] {
+            table = self.saved(&mut cell);
         }
         Some(plan.access(builder, self.terms, access, |builder| plan.get(builder, table, equation, cell, route)))
     }
