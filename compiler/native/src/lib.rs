@@ -137,8 +137,8 @@ impl<'a> Worker<'a> {
     }
 }
 
-/// About a millisecond of compiling, which is worth starting a thread for.
-const INSTRUCTIONS_PER_THREAD: usize = 200;
+/// About half a millisecond of compiling, which is worth starting a thread for.
+const INSTRUCTIONS_PER_THREAD: usize = 100;
 
 /// Translation recurses as deep as blocks nest.
 const THREAD_STACK_BYTES: usize = 16 << 20;

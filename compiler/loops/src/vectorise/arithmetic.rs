@@ -5,9 +5,6 @@ use super::shapes::{Lanes, Line, MASK, NARROW, Shape};
 use crate::ir::*;
 use crate::range::Range;
 
-/// So that no line wraps within 2^40 trips.
-const STEEPEST: i64 = 1 << 20;
-
 /// An int from outside that meets narrow cells is guessed to have this many bits, which leaves room for a few sums.
 const GUESSED_BITS: u32 = 28;
 
@@ -91,15 +88,16 @@ impl Writer<'_> {
         let stride = match op {
             Binary::FloorDiv | Binary::FloorMod => return None,
             _ if left.stride == 0 && right.stride == 0 => 0,
-            Binary::Add => left.stride + right.stride,
-            Binary::Subtract => left.stride - right.stride,
-            Binary::Multiply => left.stride.checked_mul(factor(right)?)?,
+            Binary::Add => left.stride.wrapping_add(right.stride),
+            Binary::Subtract => left.stride.wrapping_sub(right.stride),
+            Binary::Multiply => left.stride.wrapping_mul(factor(right)?),
+            Binary::ShiftLeft => left.stride.wrapping_shl(factor(right)? as u32),
             _ => return None,
         };
         let (origin, range) =
             (self.code.binary(op, left.origin, right.origin), Range::exact(op, left.range, right.range));
         let range = if stride == 0 { self.code.range(origin).meet(range.wrapped()) } else { range.wrapped() };
-        (stride.unsigned_abs() <= STEEPEST as u64).then_some(Line { origin, stride, range }.into())
+        Some(Line { origin, stride, range }.into())
     }
 
     pub fn binary(&mut self, op: Binary, ty: Ty, left: &Shape, right: &Shape) -> Option<Shape> {

@@ -96,7 +96,7 @@ impl Writer<'_> {
                 let near = self.code.inside(origin, if stride == 0 { range } else { half });
                 self.require(near);
                 if stride != 0 {
-                    let few = self.code.compare(Comparison::LessEqual, self.trips, half.high as i64 / stride.abs());
+                    let few = self.code.compare(Comparison::LessEqual, self.trips, half.high as i64 / stride.saturating_abs());
                     self.require(few);
                 }
             }

@@ -70,6 +70,8 @@ pub struct Writer<'a> {
     pub nested: bool,
     /// Whether the body has bet already that its ints are small, by storing narrow cells.
     pub stores_narrow: bool,
+    /// The ascending access that gains most from alignment, and whether it is a store.
+    pub stream: Option<(Address, Cell, bool)>,
     pub alarms: Alarms,
     pub costs: Costs,
     caller: &'a Builder,
@@ -97,6 +99,7 @@ pub fn write(caller: &Builder, each: &For, source: Source, reductions: &[Reducti
         conditional: false,
         nested: false,
         stores_narrow: source.each.body.any(|op| matches!(op, Op::Store(_, Cell::Narrow { .. }, _))),
+        stream: None,
         alarms: Alarms::default(),
         costs: Costs { weight: 1, ..Costs::default() },
         caller,
@@ -155,19 +158,28 @@ impl Writer<'_> {
 
         let (zero, last) = (self.code.int(0), self.code.binary(Binary::Subtract, self.trips, lanes));
         self.code.open_loop(true);
-        let done = self.code.fresh(Ty::Int);
-        self.code.refine(done, Range::new(0, self.code.range(self.trips).high - 1));
-        let overlaps = reductions.iter().all(Reduction::is_idempotent);
-        self.offset = if overlaps { self.code.binary(Binary::Min, done, last) } else { done };
+        let [offset, following] = [Ty::Int; 2].map(|ty| self.code.fresh(ty));
+        self.code.refine(offset, Range::new(0, self.code.range(last).high));
+        self.offset = offset;
         let carried = self.accumulate(each, reductions, self.trips)?;
 
-        let more = self.code.compare(Comparison::Less, done, last);
-        let next = self.code.binary(Binary::Add, done, lanes);
-        let body = self.code.close([&[more, next], &carried.next[..]].concat()).block;
-        let (state, initial) = ([&[done], &carried.state[..]].concat(), [&[zero], &carried.initial[..]].concat());
+        let more = self.code.compare(Comparison::Less, offset, last);
+        let next = [self.code.binary(Binary::Min, following, last), self.code.binary(Binary::Add, following, lanes)];
+        let body = self.code.close([&[more], &next[..], &carried.next[..]].concat()).block;
+        // Where trips may repeat, the second vector starts at a multiple of its size in memory, and so do the rest.
+        let aligns = reductions.iter().all(Reduction::is_idempotent)
+            && !each.body.any(|op| matches!(op, Op::For(_) | Op::While { .. }));
+        let skew = self.stream.filter(|_| aligns).map_or(zero, |(address, cell, _)| {
+            let byte = self.code.binary(Binary::Add, address.base, i64::from(address.offset));
+            let number = self.code.binary(Binary::ShiftRightLogical, byte, i64::from(cell.bytes().ilog2()));
+            self.code.binary(Binary::And, number, i64::from(self.width(cell.lane())) - 1)
+        });
+        let second = self.code.binary(Binary::Subtract, lanes, skew);
+        let state = [&[offset, following], &carried.state[..]].concat();
+        let initial = [&[zero, second], &carried.initial[..]].concat();
         let types = self.code.types_of(&state);
         let results = self.code.emit(Op::While { state, initial, body }, &types);
-        Some(Lanes::regroup(&carried.like, &results[1..]))
+        Some(Lanes::regroup(&carried.like, &results[2..]))
     }
 
     fn store_results(&mut self, reductions: &[Reduction], totals: Vec<Lanes>) -> Option<Vec<Cell>> {

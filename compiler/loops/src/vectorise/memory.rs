@@ -25,7 +25,7 @@ impl Writer<'_> {
         let base = self.get(address.base);
         let index = address.index.map(|index| self.get(index)).unwrap_or_else(|| self.constant(Ty::Int, 0));
         if let Some((base, index)) = base.line().zip(index.line()) {
-            let step = base.stride + index.stride * i64::from(scale);
+            let step = base.stride.wrapping_add(index.stride.wrapping_mul(scale.into()));
             let origin = self.code.address(Address { base: base.origin, index: Some(index.origin), scale, offset });
             if step == 0 {
                 return Some(Layout::Shared(origin));
@@ -69,7 +69,10 @@ impl Writer<'_> {
         }
     }
 
-    fn consecutive(&mut self, first: Address, reversed: bool, cell: Cell) -> Option<Vec<Access>> {
+    fn consecutive(&mut self, first: Address, reversed: bool, cell: Cell, stores: bool) -> Option<Vec<Access>> {
+        if !reversed && self.code.is_outermost(first.base) && self.stream.map(|stream| stream.2) < Some(stores) {
+            self.stream = Some((first, cell, stores));
+        }
         let (width, bytes) = (self.width(cell.lane()) as i32, cell.bytes() as i32);
         self.costs.vector += self.costs.weight * self.part_count(cell.lane()) as u64;
         let masks = self.masks(cell.lane());
@@ -102,7 +105,7 @@ impl Writer<'_> {
                 return Some(self.uniform(value));
             }
             Layout::Consecutive { first, reversed } => {
-                let accesses = self.consecutive(first, reversed, cell)?;
+                let accesses = self.consecutive(first, reversed, cell, false)?;
                 let load = |access| {
                     let vector = self.code.emit(Op::LoadVector(access), &[ty])[0];
                     self.reverse(vector, reversed)
@@ -166,7 +169,7 @@ impl Writer<'_> {
         match layout {
             Layout::Shared(_) => return None,
             Layout::Consecutive { first, reversed } => {
-                for (access, part) in self.consecutive(first, reversed, cell)?.into_iter().zip(lanes.parts) {
+                for (access, part) in self.consecutive(first, reversed, cell, true)?.into_iter().zip(lanes.parts) {
                     let part = self.reverse(part, reversed);
                     self.code.emit(Op::StoreVector(access, part), &[]);
                 }

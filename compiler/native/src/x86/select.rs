@@ -14,6 +14,8 @@ pub struct Selector<'a> {
     pub registers: Vec<Option<Virtual>>,
     /// With AVX-512, the masks that also have a mask register. Pruning drops the form that nothing reads.
     pub masks: FxHashMap<Value, Virtual>,
+    pub constants: FxHashMap<Vec<u8>, Virtual>,
+    pub prologue: Vec<Line>,
     labels: u32,
 }
 
@@ -21,10 +23,12 @@ pub fn select(function: &Function, bits: u32) -> Program {
     let program =
         Program { bytes: bits / 8, classes: Vec::new(), lines: Vec::new(), constants: Vec::new(), frame_bytes: 0 };
     let (definitions, registers) = (vec![None; function.types.len()], vec![None; function.types.len()]);
-    let mut selector = Selector { function, program, definitions, registers, masks: FxHashMap::default(), labels: 2 };
+    let (masks, constants, prologue) = Default::default();
+    let mut selector = Selector { function, program, definitions, registers, masks, constants, prologue, labels: 2 };
     let parameter = selector.define(&function.params)[0];
     selector.copy(parameter, Operand::Parameter);
     selector.block(&function.body);
+    selector.program.lines.splice(..0, selector.prologue);
     selector.program
 }
 

@@ -78,17 +78,22 @@ impl Selector<'_> {
         self.function.type_of(value).lane().expect("it is a vector")
     }
 
-    /// The constant that has these bits in each lane.
-    fn constant(&mut self, lane: Lane, bits: impl Fn(i64) -> i64) -> Operand {
+    /// The constant that has these bits in each lane. It is loaded once, before everything else.
+    fn constant(&mut self, lane: Lane, bits: impl Fn(i64) -> i64) -> Virtual {
         let lanes = 0..i64::from(self.program.bytes / lane.bytes());
-        let bytes: Vec<_> =
-            lanes.flat_map(|number| bits(number).to_le_bytes().into_iter().take(lane.bytes() as usize)).collect();
-        let constants = &mut self.program.constants;
-        let number = constants.chunks(bytes.len()).position(|known| known == bytes).unwrap_or_else(|| {
-            constants.extend(&bytes);
-            constants.len() / bytes.len() - 1
-        });
-        Operand::Constant((number * bytes.len()) as u32)
+        let bytes = lanes.flat_map(|number| bits(number).to_le_bytes().into_iter().take(lane.bytes() as usize));
+        *self.constants.entry(bytes.collect()).or_insert_with_key(|bytes| {
+            let (register, offset) = (self.program.fresh(Class::Vector), self.program.constants.len() as u32);
+            self.program.constants.extend(bytes);
+            self.prologue.push(self.program.load(register, Operand::Constant(offset)));
+            register
+        })
+    }
+
+    /// A register with these bits in each lane, which may be overwritten.
+    fn filled(&mut self, lane: Lane, bits: i64) -> Virtual {
+        let constant = self.constant(lane, |_| bits);
+        self.duplicate(constant)
     }
 
     fn loaded(&mut self, memory: Operand) -> Virtual {
@@ -99,7 +104,7 @@ impl Selector<'_> {
 
     fn with_constant(&mut self, op: Binary, lane: Lane, vector: Virtual, bits: i64) -> Virtual {
         let constant = self.constant(lane, |_| bits);
-        self.apply(binary_codes(op, lane), &[vector.read(), constant])
+        self.apply(binary_codes(op, lane), &[vector.read(), constant.source()])
     }
 
     pub fn vector(&mut self, result: Value, op: &Op, lane: Lane) -> Virtual {
@@ -117,7 +122,7 @@ impl Selector<'_> {
                 (left, Some(&mask)) if op == Binary::Subtract => {
                     let (result, one) = (self.duplicate(left), self.constant(lane, |_| 1));
                     let under = Operand::Under { mask, role: Role::Read, zeroing: false };
-                    self.emit(binary_codes(Binary::Add, lane)[1], &[result.update(), result.read(), one, under]);
+                    self.emit(binary_codes(Binary::Add, lane)[1], &[result.update(), result.read(), one.source(), under]);
                     result
                 }
                 (left, _) => {
@@ -229,7 +234,7 @@ impl Selector<'_> {
             (Unary::Not, _) => self.with_constant(Binary::Xor, lane, value, -1),
             (Unary::Negate, Lane::F64) => self.with_constant(Binary::Xor, lane, value, i64::MIN),
             (Unary::Negate, _) => {
-                let zero = self.special(VectorOp::Constant(0), lane);
+                let zero = self.constant(lane, |_| 0);
                 self.binary(Binary::Subtract, lane, zero, value)
             }
             (Unary::Abs, Lane::F64) => self.with_constant(Binary::And, lane, value, i64::MAX),
@@ -250,7 +255,7 @@ impl Selector<'_> {
             (Binary::Min | Binary::Max, Lane::F64) if self.program.is_wide() => {
                 let operands = [left.read(), right.source(), Operand::byte(ORDERED)];
                 let mask = self.make(Class::Mask, EVEX_Vcmppd_kr_k1_zmm_zmmm512b64_imm8_sae, &operands);
-                let result = self.special(VectorOp::Constant(f64::NAN.to_bits() as i64), lane);
+                let result = self.filled(lane, f64::NAN.to_bits() as i64);
                 let (choice, under) = (Operand::byte(4 + u8::from(op == Binary::Max)), Operand::Under { mask, role: Role::Read, zeroing: false });
                 self.emit(EVEX_Vrangepd_zmm_k1z_zmm_zmmm512b64_imm8_sae, &[result.update(), left.read(), right.source(), choice, under]);
                 result
@@ -314,11 +319,8 @@ impl Selector<'_> {
         let (wide, mut operands) = (self.program.is_wide(), Vec::new());
         Op::Vector(op).operands(|value| operands.push(self.get(value)));
         match (op, &operands[..]) {
-            (VectorOp::Constant(_) | VectorOp::Ramp, _) => {
-                let constant =
-                    self.constant(lane, |number| if let VectorOp::Constant(bits) = op { bits } else { number });
-                self.loaded(constant)
-            }
+            (VectorOp::Constant(bits), _) => self.constant(lane, |_| bits),
+            (VectorOp::Ramp, _) => self.constant(lane, |number| number),
             (VectorOp::Splat(_), [int]) if wide => {
                 let code = sized(lane, EVEX_Vpbroadcastd_zmm_k1z_r32, EVEX_Vpbroadcastq_zmm_k1z_r64);
                 self.make(Class::Vector, code, &[int.read().low(lane.bytes())])
@@ -335,7 +337,7 @@ impl Selector<'_> {
             }
             (VectorOp::Narrow(..), [low, high]) if wide => {
                 let evens = self.constant(lane, |number| 2 * number);
-                let result = self.loaded(evens);
+                let result = self.duplicate(evens);
                 self.emit(EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32, &[result.update(), low.read(), high.source()]);
                 result
             }
@@ -346,7 +348,6 @@ impl Selector<'_> {
             }
             (VectorOp::Exchange(_, distance), [vector]) => {
                 let order = self.constant(Lane::I32, |number| number ^ (i64::from(distance) * sized(lane, 1, 2)));
-                let order = self.loaded(order);
                 self.apply(
                     [VEX_Vpermd_ymm_ymm_ymmm256, EVEX_Vpermd_zmm_k1z_zmm_zmmm512b32],
                     &[order.read(), vector.source()],
@@ -372,7 +373,7 @@ impl Selector<'_> {
         let (low_unit, high_unit, sign) = (2_f64.powi(52), 2_f64.powi(84), 2_f64.powi(63));
         let exponent = self.constant(Lane::I64, |_| bits(low_unit));
         let low =
-            self.make(Class::Vector, VEX_Vpblendd_ymm_ymm_ymmm256_imm8, &[int.read(), exponent, Operand::byte(0xAA)]);
+            self.make(Class::Vector, VEX_Vpblendd_ymm_ymm_ymmm256_imm8, &[int.read(), exponent.source(), Operand::byte(0xAA)]);
         let high = self.shift(Binary::ShiftRightLogical, Lane::I64, int, 32);
         let high = self.with_constant(Binary::Xor, Lane::I64, high, bits(high_unit + sign));
         let high = self.with_constant(Binary::Subtract, Lane::F64, high, bits(high_unit + sign + low_unit));
@@ -409,11 +410,11 @@ impl Selector<'_> {
             Some(mask) => self.duplicate(mask),
             None if wide => {
                 let ones = self.constant(lane, |_| -1);
-                self.make(Class::Mask, VEX_Kmovw_kr_km16, &[ones])
+                self.make(Class::Mask, EVEX_Vpmovd2m_kr_zmm, &[ones.read()])
             }
-            None => self.special(VectorOp::Constant(-1), lane),
+            None => self.filled(lane, -1),
         };
-        let result = self.special(VectorOp::Constant(0), lane);
+        let result = self.filled(lane, 0);
         let narrow = [VEX_Vpgatherdd_ymm_vm32y_ymm, EVEX_Vpgatherdd_zmm_k1_vm32z];
         let code = self.code(sized(lane, narrow, [VEX_Vpgatherqq_ymm_vm64y_ymm, EVEX_Vpgatherqq_zmm_k1_vm64z]));
         let mask = if wide { Operand::Under { mask, role: Role::Update, zeroing: false } } else { mask.update() };
