@@ -45,6 +45,14 @@ pub extern "C" fn strip_height(grains: f64, threads: usize, rows: usize, least: 
     if height < MULTIPLE { height } else { height.next_multiple_of(MULTIPLE).min(most) }.max(least).max(1)
 }
 
+/// The steps of each strip of a skewed iteration.
+pub extern "C" fn strip_steps(grains: f64, threads: usize, steps: usize) -> usize {
+    /// More steps would save little traffic, and keep more rows in the cache.
+    const MOST: usize = 8;
+
+    if grains < 2.0 { steps.max(1) } else { strip_height(grains, threads, steps, 1, MOST) }
+}
+
 /// The columns of each tile of a strip. A thread waits for one tile of each earlier thread before it starts.
 pub extern "C" fn tile_width(grains: f64, threads: usize, columns: usize, most: usize) -> usize {
     const TILES_PER_THREAD: usize = 4;

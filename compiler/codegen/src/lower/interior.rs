@@ -96,6 +96,10 @@ struct Survey<'l, 'a> {
     in_doubt: bool,
 }
 
+fn is_total(step: &Step) -> bool {
+    matches!(step.op, Op::Compute { checked: false, .. } | Op::Select(..) | Op::Size(_) | Op::Literal(_))
+}
+
 pub fn is_local(step: &Step) -> bool {
     use Op::*;
     let computes = matches!(step.op, Compute { .. } | Select(..) | Check { .. } | Fail(_) | If { .. });
@@ -191,6 +195,8 @@ impl<'a> Survey<'_, 'a> {
                     let taken = if holds { then } else { otherwise };
                     self.block(taken);
                     return step.results.iter().zip(&taken.results).for_each(|(&reg, &atom)| self.equate(reg, atom));
+                } else if !self.is_invariant(step) {
+                    return [then, otherwise].into_iter().for_each(|arm| self.aside(arm));
                 }
             }
             Op::Select(condition, then, otherwise) => {
@@ -229,6 +235,23 @@ impl<'a> Survey<'_, 'a> {
         if self.is_invariant(step) {
             self.hoist(step);
         }
+    }
+
+    /// Surveys a branch that only some processors take. Nothing there may be relied on, or run early unless it is total.
+    fn aside(&mut self, block: &'a Block) {
+        block.walk(&mut |step| {
+            if step.results.first().is_some_and(|reg| self.interior.settled.contains_key(reg)) {
+                return;
+            }
+            self.varying.extend(step.results.iter().chain(step.op.bound()));
+            if let Op::Compute { prim, args, .. } = &step.op
+                && let Some(same) = self.simplify(*prim, args)
+            {
+                self.equate(step.results[0], same);
+            } else if is_total(step) && self.is_invariant(step) {
+                self.hoist(step);
+            }
+        });
     }
 
     /// Surveys an inner loop twice: for what is the same on every trip, and then trip by trip, for its checks.
@@ -378,7 +401,7 @@ impl<'a> Survey<'_, 'a> {
             movable &= match step.op {
                 Op::Put { .. } | Op::Send { .. } | Op::Fail(_) => false,
                 Op::Get { .. } => self.dependence == Dependence::None && !self.in_doubt,
-                Op::Fetch { .. } | Op::Compute { prim: Prim::Div | Prim::Mod, .. } => !self.in_doubt,
+                Op::Fetch { .. } => !self.in_doubt,
                 _ => true,
             };
         });
@@ -388,12 +411,8 @@ impl<'a> Survey<'_, 'a> {
     /// Runs a step before the loop: if it can fail or fault, only when the interior is not empty.
     fn hoist(&mut self, step: &'a Step) {
         let code = self.code;
-        let is_total = match &step.op {
-            Op::Compute { prim, checked, .. } => !checked && !matches!(prim, Prim::Div | Prim::Mod | Prim::MultiplyMod),
-            op => matches!(op, Op::Select(..) | Op::Size(_) | Op::Literal(_)),
-        };
         let (low, high) = self.interior.positions;
-        let is_reached = if is_total { code.value(true) } else { code.lt(low, high) };
+        let is_reached = if is_total(step) { code.value(true) } else { code.lt(low, high) };
         let run = code.block(|| {
             self.lowerer.step(step);
             self.lowerer.all_words(&step.results)

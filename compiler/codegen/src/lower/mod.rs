@@ -33,6 +33,7 @@ mod iteration;
 mod merges;
 mod procedures;
 mod scans;
+mod skew;
 mod slots;
 mod spaces;
 mod steps;

@@ -7,6 +7,7 @@ use crystal_runtime::abi::worker;
 
 use super::Lowerer;
 
+use crate::builder::Operand;
 use crate::words::Row;
 
 /// The most steps that are run in vain to save a branch.
@@ -88,6 +89,9 @@ impl<'a> Lowerer<'a> {
             }
             Op::Send { port, values } => self.send(*port, values, code.value(true)),
             Op::Scan { source, merge } => return self.scan(step, *source, merge),
+            Op::Iterate { axis: Some(time), body, .. } if let Some(skew) = self.as_skewed(step, time, body) => {
+                self.skewed(step, time, skew)
+            }
             Op::Iterate { axis, state, initial, body } => return self.iterate(axis.as_ref(), state, initial, body),
 
             Op::Open => return vec![self.open(step.results[0])],
@@ -142,9 +146,13 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn count_step(&self) {
+        self.count_steps(1);
+    }
+
+    pub(super) fn count_steps(&self, count: impl Operand) {
         if self.is_counting() {
             let steps = self.worker_field(worker::STEPS);
-            self.code.store(steps, Cell::Int, self.code.add(self.code.load_int(steps), 1));
+            self.code.store(steps, Cell::Int, self.code.add(self.code.load_int(steps), count));
         }
     }
 

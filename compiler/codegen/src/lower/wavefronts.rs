@@ -30,7 +30,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Whether later rows reuse the cells of earlier ones, which the next tile would still need.
-    fn overwrites_rows(&self, Wavefront { rows, columns, body, .. }: &Wavefront) -> bool {
+    pub(super) fn overwrites_rows(&self, Wavefront { rows, columns, body, .. }: &Wavefront) -> bool {
         let (mut visible, mut found) = (self.program.free_regs(body), false);
         visible.retain(|&reg| reg != rows.index && reg != columns.index);
         body.walk(&mut |step| {
@@ -41,7 +41,7 @@ impl<'a> Lowerer<'a> {
         found
     }
 
-    fn tile(
+    pub(super) fn tile(
         &mut self,
         wavefront: &'a Wavefront,
         extents: &[Extent],

@@ -14,8 +14,8 @@ use crystal_machine::{Atom, Axis, Block, Collector, Grouping, Merge, Op, Reg, St
 use super::{Dependence, Settled, Survey, is_local};
 use crate::lower::axes::Extent;
 
-/// Eight vectors of 32-bit cells. The terms that are left for each cell are half as many on average.
-pub const SPAN_TILE: usize = 64;
+/// Four 256-bit vectors of 32-bit cells. The terms that are left for each cell are half as many on average.
+pub const SPAN_TILE: usize = 32;
 
 /// The steps before the loop, its axis and its body.
 fn as_span(step: &Step) -> Option<(&[Step], &Axis, &Block)> {
@@ -85,7 +85,9 @@ impl<'a> Survey<'_, 'a> {
         let room = lowerer.scratch(SPAN_TILE * row.size);
         let results = code.sub(room, code.mul(self.start, row.size));
         lowerer.scope.in_lanes = true;
-        code.each((low, high), Order::Independent, |position| {
+        // The loop passes learn from this how many trips there can be.
+        code.each((0, code.min(code.sub(high, low), SPAN_TILE)), Order::Independent, |trip| {
+            let position = code.add(low, trip);
             lines.iter().for_each(|&(reg, line)| lowerer.bind(&[reg], &[line.at(code, position)]));
             let sink = lowerer.empty_sink(collector, row.clone(), Vec::new(), false);
             lowerer.scope.sinks.insert(*port, sink);
