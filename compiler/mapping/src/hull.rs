@@ -2,6 +2,7 @@
 
 use crate::affine::Affine;
 use crate::domain::{Demand, Domain, Ground, end_of, outermost};
+use crate::facts::Facts;
 use crate::schedule::{Dependence, Direction};
 use crate::terms::Terms;
 
@@ -30,6 +31,7 @@ impl Hull<'_> {
             }
         }
         self.follow_readers();
+        self.keep_invariants();
         if self.inferred {
             self.stop_at_diagonals();
             // One index may be bounded only once another is.
@@ -65,6 +67,36 @@ impl Hull<'_> {
                     domain.hull.push(((&end - &domain.indices[index].into()).times(side), Ground::Proved));
                 }
             }
+        }
+    }
+
+    /// Leaves out the far side of a guard such as `i < j`, if no read from outside starts there and no dependence
+    /// crosses to it. Its cells are often undefined, as when an interval recurrence is declared over a square.
+    fn keep_invariants(&mut self) {
+        let ([domain], terms) = (&mut *self.domains, &*self.terms) else { return };
+        let is_diagonal = |gap: &&Affine| {
+            let (indices, others): (Vec<_>, Vec<_>) = gap.terms().partition(|term| domain.indices.contains(term));
+            indices.len() > 1 && others.into_iter().all(|term| self.demand.visible.has_term(terms, term))
+        };
+        let guards = self.dependences.iter().flat_map(|read| read.facts.holds.iter().chain(&read.facts.differs));
+        let mut sides: Vec<_> = guards.filter(is_diagonal).flat_map(|gap| [gap.clone(), -gap]).collect();
+        sides.sort();
+        sides.dedup_by(|a, b| a.parts == b.parts);
+        for side in sides {
+            if domain.constraints.iter().any(|declared| declared.parts == side.parts) {
+                continue;
+            }
+            // A read that leaves the declared domain fails before it needs a cell.
+            let keeps = |bound: &Affine, facts: &Facts, index: &[Affine], own: Option<&Affine>| {
+                let declared = domain.constraints.iter().filter_map(|constraint| domain.at(terms, constraint, index));
+                domain.admits(terms, &facts.with(terms, declared.chain(own.cloned())), bound, index)
+            };
+            let is_invariant = |bound: &Affine| {
+                self.demand.reads.iter().all(|read| keeps(bound, &read.facts, &read.index, None))
+                    && self.dependences.iter().all(|read| keeps(bound, &read.facts, &read.index, Some(bound)))
+            };
+            let bound = (0..4).map(|slack| side.clone() + slack).find(is_invariant);
+            domain.hull.extend(bound.map(|bound| (bound, Ground::Proved)));
         }
     }
 

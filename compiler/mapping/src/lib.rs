@@ -92,7 +92,7 @@ pub fn map(mut program: Program, lessons: &Lessons, target: Target) -> (Program,
         program = builder.program;
         program.prune();
     }
-    prove::remove_proved(&mut program);
+    let mut program = prove::remove_proved(program);
     program.prune();
     let program = views::share_rows(invariants::hoist(program));
     let mut program = siblings::pair_calls(program, target);

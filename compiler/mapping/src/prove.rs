@@ -2,25 +2,32 @@
 //! communications that are not classed yet.
 
 use crystal_core::Prim;
-use crystal_machine::{Atom, Block, Op, Program, Reg, Route, Step};
+use crystal_machine::{Atom, Block, Builder, Op, Program, Reg, Route, Step};
+use crystal_value::Type;
 use rustc_hash::FxHashMap;
 
 use crate::affine::Affine;
+use crate::arithmetic::Arithmetic;
 use crate::edits::rename;
 use crate::facts::Facts;
 use crate::reads::{assume, assume_inside};
 use crate::routes;
 use crate::terms::Terms;
 
-pub fn remove_proved(program: &mut Program) {
-    let mut prover = Prover { terms: Terms::new(program), renames: FxHashMap::default(), space: Vec::new() };
+pub fn remove_proved(program: Program) -> Program {
+    let (terms, builder) = (Terms::new(&program), Builder::new(program));
+    let mut prover = Prover { builder, terms, renames: FxHashMap::default(), space: Vec::new() };
     for proc in prover.terms.procs.clone() {
-        prover.block(&mut program[proc].body, &mut Facts::default());
+        let mut body = std::mem::take(&mut prover.builder.program[proc].body);
+        prover.block(&mut body, &mut Facts::default());
+        prover.builder.program[proc].body = body;
     }
-    rename(program, &prover.renames);
+    rename(&mut prover.builder.program, &prover.renames);
+    prover.builder.program
 }
 
 struct Prover {
+    builder: Builder,
     terms: Terms,
     renames: FxHashMap<Reg, Atom>,
     /// The indices of the processor spaces around the step.
@@ -52,9 +59,23 @@ impl Prover {
                     return arm.steps.into_iter().for_each(|inner| self.step(inner, kept, facts));
                 }
             }
-            Op::Compute { prim: Prim::Mod, args, .. } => {
-                let (term, [value, modulus]) = (terms.of(args[0]), [args[0], args[1]].map(|arg| terms.affine_of(arg)));
-                if terms.is_int(term) && facts.proves(terms, &value) && facts.proves(terms, &(&modulus - &value + -1)) {
+            Op::Compute { prim: Prim::Mod, args, .. } if self.builder.program.ty(args[0]) == Type::Int => {
+                let [mut value, modulus] = [args[0], args[1]].map(|arg| terms.affine_of(arg));
+                let reduced = &value - &modulus;
+                // `(i - 1 + n) mod n` is the habit of languages whose remainder can be negative.
+                if reduced.parts.len() <= value.parts.len()
+                    && reduced.terms().all(|term| value.coefficient(term) == reduced.coefficient(term))
+                    && (reduced.parts.len() < value.parts.len() || reduced.constant.abs() < value.constant.abs())
+                    && self.builder.range(args[1]).low >= 0
+                    && self.builder.range(args[0]).low > i64::MIN / 2
+                    && self.builder.range(args[1]).high < i64::MAX / 2
+                {
+                    self.builder.span = step.span;
+                    self.builder.begin();
+                    (args[0], value) = (self.builder.sub(args[0], args[1]), reduced);
+                    kept.extend(self.builder.end(Vec::new()).steps);
+                }
+                if facts.proves(terms, &value) && facts.proves(terms, &(&modulus - &value + -1)) {
                     self.renames.insert(step.results[0], args[0]);
                     return;
                 }

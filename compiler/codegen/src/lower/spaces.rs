@@ -1,7 +1,7 @@
 //! Processor spaces become nests of loops, of which threads share the outermost.
 
 use crystal_loops::{Order, Value};
-use crystal_machine::{Axis, Block, Step};
+use crystal_machine::{Axis, Block, Op, Step};
 use crystal_value::Type;
 
 use super::Lowerer;
@@ -21,7 +21,12 @@ pub struct Cells<'s, 'a> {
 
 impl<'a> Lowerer<'a> {
     fn dependence(&self, step: &Step) -> Dependence {
-        if self.facts.is_serial(step) { Dependence::InOrder } else { Dependence::None }
+        // A processor that takes a space through several steps overwrites what it has read, so it cannot run twice.
+        let stores =
+            |step: &Step| matches!(&step.op, Op::Forall { body, .. } if body.any(|it| matches!(it.op, Op::Put { .. })));
+        let takes_steps = |step: &Step| matches!(&step.op, Op::Iterate { body, .. } if body.any(stores));
+        let is_tile = step.op.blocks().into_iter().any(|body| body.any(takes_steps));
+        if is_tile || self.facts.is_serial(step) { Dependence::InOrder } else { Dependence::None }
     }
 
     pub(super) fn forall(&mut self, step: &'a Step, axis: &'a Axis, body: &'a Block) {
