@@ -93,6 +93,14 @@ impl Row {
         self.places(address).map(|(address, cell)| code.load(address, cell)).collect()
     }
 
+    /// Loads a row from an array that has `length` of them.
+    pub fn fetch(&self, code: &Builder, address: Address, length: Value) -> Vec<Value> {
+        match self.places(address).collect::<Vec<_>>()[..] {
+            [(address, cell)] => vec![code.one(crystal_loops::Op::Fetch { address, cell, length }, cell.ty())],
+            _ => self.load(code, address),
+        }
+    }
+
     pub fn store(&self, code: &Builder, address: Address, words: &[Value]) {
         debug_assert_eq!(words.len(), self.words.len(), "the words of {}", self.ty);
         self.places(address).zip(words).for_each(|((address, cell), &word)| code.store(address, cell, word));

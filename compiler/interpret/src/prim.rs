@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use crystal_core::{Comparison, Elementary, Prim};
+use crystal_elementary::Function;
 
 use crate::datum::Datum::{self, Bool, Char, Float, Int};
 
@@ -118,20 +119,20 @@ fn whole(x: f64) -> Option<i64> {
 fn elementary(function: Elementary, x: f64) -> f64 {
     match function {
         Elementary::Sqrt => libm::sqrt(x),
-        Elementary::Exp => libm::exp(x),
-        Elementary::Ln => libm::log(x),
+        Elementary::Exp => Function::Exp.scalar()(x),
+        Elementary::Ln => Function::Ln.scalar()(x),
         Elementary::Log2 => libm::log2(x),
         Elementary::Log10 => libm::log10(x),
-        Elementary::Sin => libm::sin(x),
-        Elementary::Cos => libm::cos(x),
+        Elementary::Sin => Function::Sin.scalar()(x),
+        Elementary::Cos => Function::Cos.scalar()(x),
         Elementary::Tan => libm::tan(x),
         Elementary::Asin => libm::asin(x),
         Elementary::Acos => libm::acos(x),
         Elementary::Atan => libm::atan(x),
         Elementary::Sinh => libm::sinh(x),
         Elementary::Cosh => libm::cosh(x),
-        Elementary::Tanh => libm::tanh(x),
-        Elementary::Erf => libm::erf(x),
+        Elementary::Tanh => Function::Tanh.scalar()(x),
+        Elementary::Erf => Function::Erf.scalar()(x),
         Elementary::Atan2 => unreachable!("atan2 takes two floats"),
     }
 }

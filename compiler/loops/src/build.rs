@@ -216,9 +216,14 @@ impl Builder {
         self.memory = self.serial;
     }
 
-    pub fn load(&mut self, address: Address, cell: Cell, ty: Ty) -> Value {
-        let address = self.address(address);
-        let value = self.number(Expression::Load(address, cell, self.memory), ty, Op::Load(address, cell));
+    pub fn load(&mut self, address: Address, cell: Cell) -> Value {
+        self.fetch(address, cell, None)
+    }
+
+    pub fn fetch(&mut self, address: Address, cell: Cell, length: Option<Value>) -> Value {
+        let (address, ty) = (self.address(address), cell.ty());
+        let op = length.map_or(Op::Load(address, cell), |length| Op::Fetch { address, cell, length });
+        let value = self.number(Expression::Load(address, cell, self.memory), ty, op);
         if ty == Ty::Int {
             self.refine(value, Range::of_cell(cell));
         }
@@ -310,7 +315,7 @@ impl Builder {
         let (then, otherwise) = (then.block, otherwise.block);
         let slow = |op: &Op| match *op {
             Op::Binary(Binary::FloorDiv | Binary::FloorMod, _, divisor) => self.known(divisor).is_none(),
-            _ => matches!(op, Op::Binary(Binary::Divide, ..) | Op::Unary(Unary::Sqrt, _)),
+            _ => matches!(op, Op::Binary(Binary::Divide, ..) | Op::Unary(Unary::Sqrt | Unary::Elementary(_), _)),
         };
         let speculate = then.insts.len() + otherwise.insts.len() <= SPECULATED_INSTRUCTIONS
             && then.insts.iter().chain(&otherwise.insts).all(|inst| is_total(&inst.op) && !slow(&inst.op))

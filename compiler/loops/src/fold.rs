@@ -99,6 +99,7 @@ impl Builder {
         match (op, self.known(value), self.known_float(value)) {
             (Unary::Not, Some(known), _) => return self.boolean(known == 0),
             (Unary::IntToFloat, Some(known), _) => return self.float(known as f64),
+            (Unary::Elementary(function), _, Some(known)) => return self.float(function.scalar()(known)),
             (Unary::Negate, _, Some(known)) => return self.float(-known),
             (Unary::Abs, ..) if from == Ty::Int && range.low >= 0 => return value,
             _ => {}

@@ -5,6 +5,8 @@
 //!
 //! Only the vectoriser writes vectors, and only in the *kernels* that it adds: see [`Op::Launch`].
 
+pub use crystal_elementary::Function as Elementary;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(pub u32);
 
@@ -104,6 +106,13 @@ pub enum Op {
 
     /// Valid only after the checks and conditions that come before it.
     Load(Address, Cell),
+    /// A `Load` from an array that has `length` cells from the base, any of which may be read. A short one can then be
+    /// a table in registers.
+    Fetch {
+        address: Address,
+        cell: Cell,
+        length: Value,
+    },
     /// Loads an `Int`, with acquire ordering. It may be done early, but then a `Load` that it guards is too.
     LoadAcquire(Address),
     Store(Address, Cell, Value),
@@ -121,7 +130,7 @@ pub enum Op {
     ///
     /// A kernel has no calls, handlers or `Checked`, and its scalars are ints and bools that are never divided. On
     /// vectors, `Unary`, `Binary`, `Compare` and `Select` work lane by lane, with masks for bools. They leave out
-    /// conversions, bit counts, shifts and the division of ints, and compare ints only by `Equal` and `Less`.
+    /// conversions, bit counts, elementary functions and the division of ints, and compare ints only by `Equal` and `Less`.
     Launch(FunctionId, Value),
     Vector(VectorOp),
     /// Loads one lane into all.
@@ -146,6 +155,8 @@ pub enum VectorOp {
     Narrow(Value, Value),
     /// Lane `i` takes lane `i xor` this.
     Exchange(Value, u8),
+    /// Each lane takes the lane that the low bits of its index name. 64-bit lanes need 512 bits for this.
+    Permute(Value, Value),
     Shift(Binary, Value, u8),
     /// The product of 64-bit lanes that fit in 32 bits.
     ShortMultiply(Value, Value),
@@ -226,6 +237,7 @@ pub enum Unary {
     Negate,
     Abs,
     Sqrt,
+    Elementary(Elementary),
     /// Float to float; `Nearest` takes halves to even.
     Floor,
     Ceil,

@@ -24,12 +24,12 @@ pub fn optimise(module: &mut Module, vector_bits: u32) {
     debug_assert_eq!(verify(module), Ok(()), "before `optimise`");
     let mut vectoriser = Vectoriser::new(vector_bits, module.functions.len());
     for function in &mut module.functions {
-        *function = simplify(function, None);
-        // The vectoriser reads the loop as it was before its own pass, so it needs a pass to go first.
+        // The vectoriser reads a loop as it was before its own pass, so it needs a pass to go first.
         if vector_bits >= 128 && function.body.any(|op| matches!(op, Op::For(each) if each.order == Order::Independent))
         {
-            *function = simplify(function, Some(&mut vectoriser));
+            *function = simplify(function, None);
         }
+        *function = simplify(function, Some(&mut vectoriser));
     }
     module.functions.extend(vectoriser.into_kernels());
     debug_assert_eq!(verify(module), Ok(()), "after `optimise`");

@@ -17,7 +17,7 @@ use crate::prune::prune;
 use crate::range::Range;
 use crate::vectorise::{Source, Vectoriser};
 
-/// Offers each independent loop to the vectoriser, if there is one.
+/// The last pass over a function offers each independent loop to the vectoriser, and drops the lengths of arrays.
 pub fn simplify(source: &Function, vectoriser: Option<&mut Vectoriser>) -> Function {
     let values = vec![None; source.types.len()];
     let mut rewriter = Rewriter { source, code: Builder::default(), values, vectoriser };
@@ -146,7 +146,11 @@ impl Rewriter<'_> {
             }
             Op::Load(address, cell) => {
                 let address = self.address(address);
-                self.code.load(address, cell, cell.ty())
+                self.code.load(address, cell)
+            }
+            Op::Fetch { address, cell, length } => {
+                let (address, length) = (self.address(address), self.get(length));
+                self.code.fetch(address, cell, self.vectoriser.is_none().then_some(length))
             }
             _ => return None,
         })

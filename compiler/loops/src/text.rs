@@ -78,6 +78,7 @@ impl Printer<'_, '_> {
             Op::Bool(value) => write!(f, "{value}"),
             Op::Int(value) => write!(f, "{value}"),
             Op::Float(value) => write!(f, "{value:?}"),
+            Op::Unary(Unary::Elementary(function), value) => write!(f, "{} {value}", word(function)),
             Op::Unary(op, value) => write!(f, "{} {value}", word(op)),
             Op::Binary(op, left, right) => write!(f, "{} {left}, {right}", word(op)),
             Op::Compare(op, left, right) => write!(f, "{} {left}, {right}", word(op)),
@@ -113,6 +114,7 @@ impl Printer<'_, '_> {
                 self.clause("do", body)
             }
             Op::Load(address, cell) => write!(f, "load {cell} {address}"),
+            Op::Fetch { address, cell, length } => write!(f, "load {cell} {address} of {length}"),
             Op::LoadAcquire(address) => write!(f, "load_acquire {address}"),
             Op::Store(address, cell, value) => write!(f, "store {cell} {address}, {value}"),
             Op::Local(bytes) => write!(f, "local {bytes}"),
@@ -204,6 +206,7 @@ impl Display for VectorOp {
             VectorOp::Widen(value, half) => write!(f, "widen {value}, {half}"),
             VectorOp::Narrow(low, high) => write!(f, "narrow {low}, {high}"),
             VectorOp::Exchange(value, distance) => write!(f, "exchange {value}, {distance}"),
+            VectorOp::Permute(value, indices) => write!(f, "permute {value}, {indices}"),
             VectorOp::Shift(op, value, count) => write!(f, "{} {value}, {count}", word(op)),
             VectorOp::ShortMultiply(left, right) => write!(f, "short_multiply {left}, {right}"),
             VectorOp::ToFloat(value) => write!(f, "to_float {value}"),

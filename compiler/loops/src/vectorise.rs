@@ -16,8 +16,10 @@
 mod arithmetic;
 mod checks;
 mod control;
+mod elementary;
 mod kernel;
 mod memory;
+mod permutations;
 mod reductions;
 mod shapes;
 
@@ -86,11 +88,11 @@ impl Vectoriser {
     /// The kernels that are worth trying, the widest first.
     fn plans(&self, code: &Builder, each: &For, source: Source, reductions: &[Reduction]) -> Vec<Plan> {
         let body = &source.each.body;
-        if !control::is_supported(body) || body.size() > MOST_INSTRUCTIONS {
+        if self.bits < 128 || !control::is_supported(body) || body.size() > MOST_INSTRUCTIONS {
             return Vec::new();
         }
         let trips = code.facts().difference(each.end, each.start);
-        let narrow = body.any(|op| matches!(op, Op::Load(_, cell) | Op::Store(_, cell, _) if cell.lane() == Lane::I32));
+        let narrow = body.any(|op| op.cell().is_some_and(|cell| cell.lane() == Lane::I32));
         let lanes = self.bits / if narrow { 32 } else { 64 };
 
         // A chain from trip to trip runs at the speed of its latency, unless others run beside it.
@@ -147,9 +149,17 @@ impl Vectoriser {
         if !reductions.iter().all(Reduction::is_idempotent) {
             trips = code.binary(Binary::And, trips, -i64::from(lanes));
         }
+        prune(&mut function);
+        let offset = |inst: &Inst| match inst.op {
+            Op::Load(address, _) | Op::Broadcast(address) if address.base == function.params[0] => Some(address.offset),
+            _ => None,
+        };
+        let read: Vec<_> = function.body.insts.iter().filter_map(offset).collect();
         let word = |number: usize| kernel::argument_offset(results.len(), number);
         let block = code.emit(Op::Local(word(arguments.len() + 1) as u32), &[Ty::Int])[0];
-        for (number, &argument) in [trips].iter().chain(&arguments).enumerate() {
+        for (number, &argument) in
+            [trips].iter().chain(&arguments).enumerate().filter(|&(number, _)| read.contains(&word(number)))
+        {
             let (cell, argument) = match code.type_of(argument) {
                 Ty::Float => (Cell::Float, argument),
                 Ty::Bool => (Cell::Int, code.unary(Unary::BoolToInt, argument)),
@@ -158,13 +168,12 @@ impl Vectoriser {
             code.store(Address::at(block, word(number)), cell, argument);
         }
         let id = FunctionId((self.first_kernel + self.kernels.len()) as u32);
-        prune(&mut function);
         self.kernels.push(function);
         let mut failed = code.emit(Op::Launch(id, block), &[Ty::Bool])[0];
 
         let mut reached = vec![code.binary(Binary::Add, each.start, trips)];
         for (number, ((reduction, &cell), &initial)) in reductions.iter().zip(&results).zip(&each.initial).enumerate() {
-            let result = code.load(Address::at(block, number as i32 * RESULT_BYTES), cell, cell.ty());
+            let result = code.load(Address::at(block, number as i32 * RESULT_BYTES), cell);
             let (total, overflowed) = reduction.finish(code, initial, result);
             failed = code.binary(Binary::Or, failed, overflowed);
             reached.push(total);

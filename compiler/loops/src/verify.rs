@@ -156,7 +156,9 @@ impl Verifier<'_> {
                 self.block(state, body, &[&[Ty::Bool], &declared[..]].concat())?;
                 self.types(initial)
             }
-            Op::Load(address, cell) => self.address(*address).map(|()| vec![cell.ty()])?,
+            Op::Load(address, cell) | Op::Fetch { address, cell, .. } => {
+                self.address(*address).map(|()| vec![cell.ty()])?
+            }
             Op::LoadAcquire(address) => self.address(*address).map(|()| vec![Ty::Int])?,
             Op::Store(address, cell, value) => {
                 self.address(*address)?;

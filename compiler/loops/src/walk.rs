@@ -26,10 +26,13 @@ macro_rules! operands {
             Op::StoreVector(Access { address: Address { base, index, .. }, mask, .. }, value) => {
                 [base, value].into_iter().chain(index).chain(mask).for_each($visit)
             }
+            Op::Fetch { address: Address { base, index, .. }, length, .. } => {
+                [base, length].into_iter().chain(index).for_each($visit)
+            }
             Op::Launch(_, value) => $visit(value),
             Op::Vector(op) => match op {
                 VectorOp::Constant(_) | VectorOp::Ramp => {}
-                VectorOp::Narrow(left, right) | VectorOp::ShortMultiply(left, right) => {
+                VectorOp::Narrow(left, right) | VectorOp::Permute(left, right) | VectorOp::ShortMultiply(left, right) => {
                     [left, right].into_iter().for_each($visit)
                 }
                 VectorOp::Splat(value)
@@ -80,6 +83,11 @@ impl Op {
 
     pub fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
         blocks!(self, &mut)
+    }
+
+    /// The cell that it loads or stores, as a scalar.
+    pub fn cell(&self) -> Option<Cell> {
+        if let Op::Load(_, cell) | Op::Fetch { cell, .. } | Op::Store(_, cell, _) = *self { Some(cell) } else { None }
     }
 
     /// Whether it may fail, leaving its blocks aside.

@@ -2,7 +2,8 @@
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F64, I64};
-use cranelift_codegen::ir::{InstBuilder, InstructionData, Type, Value, ValueDef};
+use cranelift_codegen::ir::{AbiParam, InstBuilder, InstructionData, Signature, Type, Value, ValueDef};
+use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::FunctionBuilder;
 use crystal_loops::{Binary, Comparison, Unary};
 
@@ -10,7 +11,7 @@ fn lane_type(builder: &FunctionBuilder, value: Value) -> Type {
     builder.func.dfg.value_type(value).lane_type()
 }
 
-pub(crate) fn unary(builder: &mut FunctionBuilder, op: Unary, value: Value) -> Value {
+pub(crate) fn unary(builder: &mut FunctionBuilder, op: Unary, value: Value, call_conv: CallConv) -> Value {
     let float = lane_type(builder, value) == F64;
     let vector = builder.func.dfg.value_type(value).is_vector();
     let ins = builder.ins();
@@ -22,6 +23,13 @@ pub(crate) fn unary(builder: &mut FunctionBuilder, op: Unary, value: Value) -> V
         Unary::Abs if float => ins.fabs(value),
         Unary::Abs => ins.iabs(value),
         Unary::Sqrt => ins.sqrt(value),
+        Unary::Elementary(function) => {
+            let address = ins.iconst(I64, function.scalar() as usize as i64);
+            let float = vec![AbiParam::new(F64)];
+            let signature = builder.import_signature(Signature { params: float.clone(), returns: float, call_conv });
+            let call = builder.ins().call_indirect(signature, address, &[value]);
+            builder.inst_results(call)[0]
+        }
         Unary::Floor => ins.floor(value),
         Unary::Ceil => ins.ceil(value),
         Unary::Nearest => ins.nearest(value),
@@ -35,7 +43,16 @@ pub(crate) fn unary(builder: &mut FunctionBuilder, op: Unary, value: Value) -> V
 
 pub(crate) fn binary(builder: &mut FunctionBuilder, op: Binary, left: Value, right: Value) -> Value {
     let float = lane_type(builder, left) == F64;
+    let counts = builder.func.dfg.value_type(right);
     match op {
+        // Cranelift shifts all lanes by one count.
+        Binary::ShiftLeft | Binary::ShiftRightLogical | Binary::ShiftRightArithmetic if counts.is_vector() => {
+            (0..counts.lane_count() as u8).fold(left, |result, lane| {
+                let [value, count] = [left, right].map(|vector| builder.ins().extractlane(vector, lane));
+                let shifted = binary(builder, op, value, count);
+                builder.ins().insertlane(result, shifted, lane)
+            })
+        }
         Binary::Add if float => builder.ins().fadd(left, right),
         Binary::Add => builder.ins().iadd(left, right),
         Binary::Subtract if float => builder.ins().fsub(left, right),

@@ -63,6 +63,16 @@ impl Translator<'_> {
             VectorOp::Exchange(value, distance) => {
                 self.shuffle([value; 2], ty, |byte| byte ^ (distance * ty.lane_type().bytes() as u8))
             }
+            VectorOp::Permute(_, indices) => {
+                let [last, spread, steps] = [3, 0x0404_0404, 0x0302_0100].map(|bits| self.constant(ty, |_| bits));
+                let indices = self.get(indices);
+                let indices = self.builder.ins().band(indices, last);
+                let starts = self.builder.ins().imul(indices, spread);
+                let order = self.builder.ins().iadd(starts, steps);
+                let [bytes, order] = [operand(), order].map(|vector| self.reinterpret(vector, I8X16));
+                let permuted = self.builder.ins().swizzle(bytes, order);
+                self.reinterpret(permuted, ty)
+            }
             VectorOp::Shift(op, _, count) => {
                 let count = self.builder.ins().iconst(I32, i64::from(count));
                 crate::arithmetic::binary(&mut self.builder, op, operand(), count)

@@ -149,7 +149,7 @@ impl Translator<'_> {
             Op::Float(value) => self.builder.ins().f64const(value),
             Op::Unary(op, value) => {
                 let value = self.get(value);
-                arithmetic::unary(&mut self.builder, op, value)
+                arithmetic::unary(&mut self.builder, op, value, self.isa.default_call_conv())
             }
             Op::Binary(op, left, right) => {
                 let (left, right) = (self.get(left), self.get(right));
@@ -179,7 +179,7 @@ impl Translator<'_> {
             Op::If { condition, ref then, ref otherwise } => return self.branch(results, condition, [then, otherwise]),
             Op::For(ref each) => return self.count(results, each),
             Op::While { ref state, ref initial, ref body } => return self.repeat(results, state, initial, body),
-            Op::Load(address, cell) => self.load(address, cell),
+            Op::Load(address, cell) | Op::Fetch { address, cell, .. } => self.load(address, cell),
             Op::LoadAcquire(address) => {
                 let base = self.indexed(address);
                 let address = self.builder.ins().iadd_imm_s(base, i64::from(address.offset));

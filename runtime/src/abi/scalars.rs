@@ -57,10 +57,6 @@ pub extern "C" fn atan2(y: f64, x: f64) -> f64 {
     libm::atan2(y, x)
 }
 
-pub extern "C" fn ln(x: f64) -> f64 {
-    libm::log(x)
-}
-
 macro_rules! elementary {
     ($($name:ident)*) => {$(
         pub extern "C" fn $name(x: f64) -> f64 {
@@ -69,7 +65,7 @@ macro_rules! elementary {
     )*};
 }
 
-elementary!(exp log2 log10 sin cos tan asin acos atan sinh cosh tanh erf);
+elementary!(log2 log10 tan asin acos atan sinh cosh);
 
 #[cfg(test)]
 mod tests {

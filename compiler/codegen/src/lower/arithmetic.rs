@@ -172,14 +172,15 @@ impl Computation<'_, '_> {
     }
 
     fn elementary(&self, function: Elementary) -> Value {
+        let in_lanes = |function| self.code.unary(Unary::Elementary(function), self.args[0]);
         let function = match function {
             Elementary::Sqrt => return self.code.unary(Unary::Sqrt, self.args[0]),
-            Elementary::Exp => runtime!(pure exp),
-            Elementary::Ln => runtime!(pure ln),
+            Elementary::Exp => return in_lanes(loops::Elementary::Exp),
+            Elementary::Ln => return in_lanes(loops::Elementary::Ln),
             Elementary::Log2 => runtime!(pure log2),
             Elementary::Log10 => runtime!(pure log10),
-            Elementary::Sin => runtime!(pure sin),
-            Elementary::Cos => runtime!(pure cos),
+            Elementary::Sin => return in_lanes(loops::Elementary::Sin),
+            Elementary::Cos => return in_lanes(loops::Elementary::Cos),
             Elementary::Tan => runtime!(pure tan),
             Elementary::Asin => runtime!(pure asin),
             Elementary::Acos => runtime!(pure acos),
@@ -187,8 +188,8 @@ impl Computation<'_, '_> {
             Elementary::Atan2 => runtime!(pure atan2),
             Elementary::Sinh => runtime!(pure sinh),
             Elementary::Cosh => runtime!(pure cosh),
-            Elementary::Tanh => runtime!(pure tanh),
-            Elementary::Erf => runtime!(pure erf),
+            Elementary::Tanh => return in_lanes(loops::Elementary::Tanh),
+            Elementary::Erf => return in_lanes(loops::Elementary::Erf),
         };
         self.external(function, Ty::Float)
     }

@@ -73,7 +73,8 @@ impl<'a> Lowerer<'a> {
             Op::Size(tuple) => return vec![self.words(*tuple)[1]],
             Op::Fetch { source, index, .. } => {
                 let element = Row::element(&self.program.ty((*source).into()));
-                return element.load(code, element.item(self.word(*source), self.word(*index)));
+                let (tuple, index) = (self.words(*source), self.word(*index));
+                return element.fetch(code, element.item(tuple[0], index), tuple[1]);
             }
             Op::Literal(literal) => return self.literal(*literal),
             Op::Collective(collective, args) => {

@@ -30,7 +30,18 @@ impl Writer<'_> {
                 let greater = self.binary(Binary::Max, Ty::Int, value, &negated)?;
                 return Some(greater.within(value.range().abs().wrapped()));
             }
-            Unary::Popcount | Unary::TrailingZeros => return None,
+            Unary::Popcount => self.popcount(value),
+            Unary::TrailingZeros => {
+                // The zeros are the bits that subtracting 1 sets.
+                let (int, ones) = (self.lanes(value, Lane::I64), self.filled(Lane::I64, -1));
+                let [less, flipped] = [Binary::Add, Binary::Xor].map(|op| self.lanewise(op, &int, &ones, Range::FULL));
+                let zeros = self.lanewise(Binary::And, &less, &flipped, Range::FULL);
+                self.popcount(&zeros.into())
+            }
+            Unary::Elementary(function) => {
+                let argument = self.lanes(value, Lane::F64);
+                self.elementary(function, &argument)
+            }
             Unary::IntToFloat => self.float_of(value),
             Unary::FloatToInt => {
                 let whole = self.lanes(value, Lane::F64);
@@ -50,6 +61,25 @@ impl Writer<'_> {
             }
         };
         Some(lanes.into())
+    }
+
+    fn shifted(&mut self, op: Binary, lanes: &Lanes, count: u8, range: Range) -> Lanes {
+        self.map(lanes, range, |this, part| this.vector(VectorOp::Shift(op, part, count), lanes.lane))
+    }
+
+    /// Adds neighbouring fields of 1, 2, 4 and more bits. From bytes on, no sum can reach the next field.
+    fn popcount(&mut self, int: &Shape) -> Lanes {
+        let (mut counts, any) = (self.lanes(int, Lane::I64), Range::FULL);
+        for width in [1, 2, 4, 8, 16, 32] {
+            let mut upper = self.shifted(Binary::ShiftRightLogical, &counts, width, any);
+            if width < 8 {
+                let fields = self.filled(Lane::I64, (u64::MAX / ((1 << width) + 1)) as i64);
+                [counts, upper] = [&counts, &upper].map(|half| self.lanewise(Binary::And, half, &fields, any));
+            }
+            counts = self.lanewise(Binary::Add, &counts, &upper, any);
+        }
+        let byte = self.filled(Lane::I64, 0xFF);
+        self.lanewise(Binary::And, &counts, &byte, Range::new(0, 64))
     }
 
     fn float_of(&mut self, int: &Shape) -> Lanes {
@@ -137,12 +167,13 @@ impl Writer<'_> {
             Add | Subtract | Multiply | And | Or | Xor => left.lane().max(right.lane()).unwrap_or(Lane::I32),
             _ => self.common_lane(&[&left, &right]),
         };
+        // A count must be less than the width of the lane.
+        let shifts = matches!(op, ShiftLeft | ShiftRightLogical | ShiftRightArithmetic);
+        let lane = if shifts && !right.range().within(Range::new(0, 31)) { Lane::I64 } else { lane };
         let first = self.lanes(&left, lane);
-        if matches!(op, ShiftLeft | ShiftRightLogical | ShiftRightArithmetic) {
-            let count = right.range().single().filter(|count| (0..8 * i64::from(lane.bytes())).contains(count))?;
-            let op = if op == ShiftRightArithmetic && first.range.low >= 0 { ShiftRightLogical } else { op };
-            let shift = |this: &mut Self, part| this.vector(VectorOp::Shift(op, part, count as u8), lane);
-            return Some(self.map(&first, range, shift).into());
+        let op = if op == ShiftRightArithmetic && first.range.low >= 0 { ShiftRightLogical } else { op };
+        if let Some(count) = right.range().single().filter(|_| shifts) {
+            return Some(self.shifted(op, &first, count as u8 % 64, range).into());
         }
         let second = self.lanes(&right, lane);
         if op == Multiply && lane == Lane::I64 && first.range.hull(second.range).within(NARROW) {

@@ -29,6 +29,12 @@ impl Writer<'_> {
         self.alarms.raised.extend(signs.parts);
     }
 
+    /// Fails unless every lane that runs is in the mask.
+    pub fn expect(&mut self, mask: &Lanes) {
+        let failed = self.map(mask, MASK, |this, part| this.code.not(part));
+        self.alarm(&failed);
+    }
+
     /// Whether any lane of these vectors is negative.
     pub fn any(&mut self, vectors: &[Value]) -> Value {
         let mut found = self.code.boolean(false);
@@ -96,7 +102,11 @@ impl Writer<'_> {
                 let near = self.code.inside(origin, if stride == 0 { range } else { half });
                 self.require(near);
                 if stride != 0 {
-                    let few = self.code.compare(Comparison::LessEqual, self.trips, half.high as i64 / stride.saturating_abs());
+                    let few = self.code.compare(
+                        Comparison::LessEqual,
+                        self.trips,
+                        half.high as i64 / stride.saturating_abs(),
+                    );
                     self.require(few);
                 }
             }
@@ -125,8 +135,7 @@ impl Writer<'_> {
             Shape::Line(line) if self.conditional => self.code.check(line.origin, Block::default()),
             Shape::Line(line) => self.require(line.origin),
             Shape::Lanes(holds) => {
-                let failed = self.map(&holds, MASK, |this, part| this.code.not(part));
-                self.alarm(&failed);
+                self.expect(&holds);
                 self.alarms.guards_memory = true;
             }
         }

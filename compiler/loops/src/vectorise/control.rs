@@ -53,7 +53,8 @@ impl Writer<'_> {
             (&Op::Checked { op, .. }, [left, right]) => self.checked(op, left, right)?,
             (&Op::Compare(op, ..), [left, right]) => self.compare(op, ty, left, right),
             (Op::Select(..), [condition, then, otherwise]) => self.select(condition, then, otherwise),
-            (&Op::Load(address, cell), _) => self.load(address, cell)?,
+            (&Op::Load(address, cell), _) => self.load(address, cell, None)?,
+            (&Op::Fetch { address, cell, .. }, [_, length, ..]) => self.load(address, cell, length.uniform())?,
             (&Op::LoadAcquire(address), _) => self.load_acquire(address)?,
             (&Op::Store(address, cell, _), [_, value, ..]) => {
                 return self.store(address, cell, value).map(|()| Vec::new());
@@ -115,6 +116,26 @@ impl Writer<'_> {
         results.into_iter().zip(others).map(widen).collect()
     }
 
+    /// A branch of the kernel's own, between two ways to the same vectors.
+    pub fn either(
+        &mut self,
+        condition: Value,
+        then: impl FnOnce(&mut Self) -> Vec<Value>,
+        otherwise: impl FnOnce(&mut Self) -> Vec<Value>,
+    ) -> Vec<Value> {
+        if let Some(known) = self.code.known(condition) {
+            return if known == 0 { otherwise(self) } else { then(self) };
+        }
+        self.settle();
+        self.code.open();
+        let results = then(self);
+        let then = self.code.close(results);
+        self.code.open();
+        let results = otherwise(self);
+        let otherwise = self.code.close(results);
+        self.code.branch(condition, then, otherwise)
+    }
+
     fn branch(&mut self, condition: Value, [then, otherwise]: [&Block; 2]) -> Option<Vec<Shape>> {
         let fails = self.code.not(condition);
         for (taken, holds, other) in [(then, condition, otherwise), (otherwise, fails, then)] {
@@ -147,7 +168,8 @@ impl Writer<'_> {
         let mask = self.narrowed(mask);
         // The scalar loop runs only one arm.
         let scalar = self.costs.scalar;
-        let delicate = |op: &Op| op.changes_memory() || matches!(op, Op::Load(..) | Op::For(_) | Op::While { .. });
+        let delicate =
+            |op: &Op| op.cell().is_some() || matches!(op, Op::LoadAcquire(_) | Op::For(_) | Op::While { .. });
         let results = if block.size() <= SHORT_ARM && !block.any(delicate) {
             self.sometimes(Some(mask), |this| this.block(block))?
         } else {

@@ -83,7 +83,7 @@ pub struct Writer<'a> {
 pub fn write(caller: &Builder, each: &For, source: Source, reductions: &[Reduction], plan: Plan) -> Option<Kernel> {
     let mut code = Builder::default();
     let block = code.fresh(Ty::Int);
-    let trips = code.load(Address::at(block, argument_offset(reductions.len(), 0)), Cell::Int, Ty::Int);
+    let trips = code.load(Address::at(block, argument_offset(reductions.len(), 0)), Cell::Int);
     code.refine(trips, Range::new(plan.lanes.into(), caller.facts().difference(each.end, each.start).high));
     let mut definitions = FxHashMap::default();
     source.each.body.walk(&mut |inst| definitions.extend(inst.results.iter().map(|&result| (result, &inst.op))));
@@ -143,7 +143,7 @@ impl Writer<'_> {
             return self.repeated(broadcast, Range::FULL).into();
         }
         let argument = self.code.outermost(|code| {
-            let word = code.load(address, Cell::Int, Ty::Int);
+            let word = code.load(address, Cell::Int);
             code.refine(word, range);
             if ty == Ty::Bool { code.compare(Comparison::NotEqual, word, 0) } else { word }
         });

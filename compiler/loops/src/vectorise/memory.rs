@@ -89,7 +89,8 @@ impl Writer<'_> {
         cell != Cell::Bool || self.mask.is_none()
     }
 
-    pub fn load(&mut self, address: Address, cell: Cell) -> Option<Shape> {
+    /// `length` is that of the array, if it is known and uniform.
+    pub fn load(&mut self, address: Address, cell: Cell, length: Option<Value>) -> Option<Shape> {
         let (lane, range) = (cell.lane(), Range::of_cell(cell));
         let (layout, ty) = (self.layout(address, cell, self.can_stream(cell))?, self.vector_type(lane));
         if self.alarms.guards_memory || self.mask.is_some() {
@@ -101,7 +102,7 @@ impl Writer<'_> {
                 return Some(self.repeated(vector, range).into());
             }
             Layout::Shared(address) => {
-                let value = self.code.load(address, cell, cell.ty());
+                let value = self.code.load(address, cell);
                 return Some(self.uniform(value));
             }
             Layout::Consecutive { first, reversed } => {
@@ -113,7 +114,15 @@ impl Writer<'_> {
                 accesses.into_iter().map(load).collect()
             }
             Layout::Scattered { base, index, scale, offset } => {
-                self.gather(Address { base, index: None, scale, offset }, &index, cell)
+                let partners = address.index.and_then(|index| self.partners(index));
+                let is_array =
+                    cell != Cell::Bool && address.scale == cell.bytes() && self.get(address.base).uniform().is_some();
+                let address = Address { base, index: None, scale, offset };
+                match (partners, length) {
+                    (Some(partners), _) if is_array => self.exchange(address, &index, cell, partners),
+                    (_, Some(length)) if is_array => self.look_up(address, &index, cell, length),
+                    _ => self.gather(address, &index, cell),
+                }
             }
         };
         let lanes = Lanes { parts, lane, range };
@@ -131,13 +140,13 @@ impl Writer<'_> {
         Some(self.uniform(word))
     }
 
-    fn gather(&mut self, address: Address, index: &Shape, cell: Cell) -> Vec<Value> {
+    pub fn gather(&mut self, address: Address, index: &Shape, cell: Cell) -> Vec<Value> {
         let (lane, ty) = (cell.lane(), self.vector_type(cell.lane()));
         let absolute = self.code.known(address.base).is_some();
         if cell == Cell::Bool || lane == Lane::I32 && absolute {
             let (held, word) = (self.scratch(lane), word_cell(lane));
             self.each_lane(address, index, |this, address, number| {
-                let mut value = this.code.load(address, cell, cell.ty());
+                let mut value = this.code.load(address, cell);
                 if cell == Cell::Bool {
                     value = this.code.unary(Unary::BoolToInt, value);
                 }
@@ -177,7 +186,7 @@ impl Writer<'_> {
             Layout::Scattered { base, index, scale, offset } => {
                 let (held, word) = (self.hold(&lanes), word_cell(lanes.lane));
                 self.each_lane(Address { base, index: None, scale, offset }, &index, |this, address, number| {
-                    let mut value = this.code.load(Address::item(held, number, word), word, Ty::Int);
+                    let mut value = this.code.load(Address::item(held, number, word), word);
                     if cell == Cell::Bool {
                         value = this.code.compare(Comparison::NotEqual, value, 0);
                     }
@@ -225,12 +234,12 @@ impl Writer<'_> {
                 let distance = self.code.binary(Binary::Multiply, number, stride);
                 self.code.binary(Binary::Add, from, distance)
             }
-            Err(word) => self.code.load(Address::item(from, number, word), word, Ty::Int),
+            Err(word) => self.code.load(Address::item(from, number, word), word),
         };
         let address = Address { index: Some(index), ..address };
         match mask {
             Some((mask, word)) => {
-                let lane = self.code.load(Address::item(mask, number, word), word, Ty::Int);
+                let lane = self.code.load(Address::item(mask, number, word), word);
                 let runs = self.code.compare(Comparison::NotEqual, lane, 0);
                 self.code.open();
                 visit(self, address, number);

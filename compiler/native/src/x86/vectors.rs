@@ -11,6 +11,7 @@ use super::select::Selector;
 type Codes = [Code; 2];
 
 const AND: Codes = [VEX_Vpand_ymm_ymm_ymmm256, EVEX_Vpandd_zmm_k1z_zmm_zmmm512b32];
+const PERMUTE: Codes = [VEX_Vpermd_ymm_ymm_ymmm256, EVEX_Vpermd_zmm_k1z_zmm_zmmm512b32];
 const OR: Codes = [VEX_Vpor_ymm_ymm_ymmm256, EVEX_Vpord_zmm_k1z_zmm_zmmm512b32];
 const XOR: Codes = [VEX_Vpxor_ymm_ymm_ymmm256, EVEX_Vpxord_zmm_k1z_zmm_zmmm512b32];
 
@@ -37,13 +38,25 @@ fn binary_codes(op: Binary, lane: Lane) -> Codes {
         (Binary::Max, Lane::I32) => [VEX_Vpmaxsd_ymm_ymm_ymmm256, EVEX_Vpmaxsd_zmm_k1z_zmm_zmmm512b32],
         (Binary::Max, Lane::I64) => [INVALID, EVEX_Vpmaxsq_zmm_k1z_zmm_zmmm512b64],
         (Binary::Max, Lane::F64) => [VEX_Vmaxpd_ymm_ymm_ymmm256, EVEX_Vmaxpd_zmm_k1z_zmm_zmmm512b64_sae],
+        (Binary::ShiftLeft, Lane::I32) => [VEX_Vpsllvd_ymm_ymm_ymmm256, EVEX_Vpsllvd_zmm_k1z_zmm_zmmm512b32],
+        (Binary::ShiftLeft, _) => [VEX_Vpsllvq_ymm_ymm_ymmm256, EVEX_Vpsllvq_zmm_k1z_zmm_zmmm512b64],
+        (Binary::ShiftRightLogical, Lane::I32) => [VEX_Vpsrlvd_ymm_ymm_ymmm256, EVEX_Vpsrlvd_zmm_k1z_zmm_zmmm512b32],
+        (Binary::ShiftRightLogical, _) => [VEX_Vpsrlvq_ymm_ymm_ymmm256, EVEX_Vpsrlvq_zmm_k1z_zmm_zmmm512b64],
+        (Binary::ShiftRightArithmetic, Lane::I32) => [VEX_Vpsravd_ymm_ymm_ymmm256, EVEX_Vpsravd_zmm_k1z_zmm_zmmm512b32],
+        (Binary::ShiftRightArithmetic, _) => [INVALID, EVEX_Vpsravq_zmm_k1z_zmm_zmmm512b64],
+        (Binary::FloorDiv | Binary::FloorMod, _) => unreachable!("a kernel divides no ints"),
+    }
+}
+
+/// Likewise for a shift by an immediate.
+fn shift_codes(op: Binary, lane: Lane) -> Codes {
+    match (op, lane) {
         (Binary::ShiftLeft, Lane::I32) => [VEX_Vpslld_ymm_ymm_imm8, EVEX_Vpslld_zmm_k1z_zmmm512b32_imm8],
         (Binary::ShiftLeft, _) => [VEX_Vpsllq_ymm_ymm_imm8, EVEX_Vpsllq_zmm_k1z_zmmm512b64_imm8],
         (Binary::ShiftRightLogical, Lane::I32) => [VEX_Vpsrld_ymm_ymm_imm8, EVEX_Vpsrld_zmm_k1z_zmmm512b32_imm8],
         (Binary::ShiftRightLogical, _) => [VEX_Vpsrlq_ymm_ymm_imm8, EVEX_Vpsrlq_zmm_k1z_zmmm512b64_imm8],
-        (Binary::ShiftRightArithmetic, Lane::I32) => [VEX_Vpsrad_ymm_ymm_imm8, EVEX_Vpsrad_zmm_k1z_zmmm512b32_imm8],
-        (Binary::ShiftRightArithmetic, _) => [INVALID, EVEX_Vpsraq_zmm_k1z_zmmm512b64_imm8],
-        (Binary::FloorDiv | Binary::FloorMod, _) => unreachable!("a kernel divides no ints"),
+        (_, Lane::I32) => [VEX_Vpsrad_ymm_ymm_imm8, EVEX_Vpsrad_zmm_k1z_zmmm512b32_imm8],
+        _ => [INVALID, EVEX_Vpsraq_zmm_k1z_zmmm512b64_imm8],
     }
 }
 
@@ -122,7 +135,10 @@ impl Selector<'_> {
                 (left, Some(&mask)) if op == Binary::Subtract => {
                     let (result, one) = (self.duplicate(left), self.constant(lane, |_| 1));
                     let under = Operand::Under { mask, role: Role::Read, zeroing: false };
-                    self.emit(binary_codes(Binary::Add, lane)[1], &[result.update(), result.read(), one.source(), under]);
+                    self.emit(
+                        binary_codes(Binary::Add, lane)[1],
+                        &[result.update(), result.read(), one.source(), under],
+                    );
                     result
                 }
                 (left, _) => {
@@ -256,8 +272,14 @@ impl Selector<'_> {
                 let operands = [left.read(), right.source(), Operand::byte(ORDERED)];
                 let mask = self.make(Class::Mask, EVEX_Vcmppd_kr_k1_zmm_zmmm512b64_imm8_sae, &operands);
                 let result = self.filled(lane, f64::NAN.to_bits() as i64);
-                let (choice, under) = (Operand::byte(4 + u8::from(op == Binary::Max)), Operand::Under { mask, role: Role::Read, zeroing: false });
-                self.emit(EVEX_Vrangepd_zmm_k1z_zmm_zmmm512b64_imm8_sae, &[result.update(), left.read(), right.source(), choice, under]);
+                let (choice, under) = (
+                    Operand::byte(4 + u8::from(op == Binary::Max)),
+                    Operand::Under { mask, role: Role::Read, zeroing: false },
+                );
+                self.emit(
+                    EVEX_Vrangepd_zmm_k1z_zmm_zmmm512b64_imm8_sae,
+                    &[result.update(), left.read(), right.source(), choice, under],
+                );
                 result
             }
             // The two orders differ only for a NaN or for zeros, and then `or` gives the NaN or -0.0.
@@ -272,6 +294,13 @@ impl Selector<'_> {
                 self.binary(Binary::Subtract, lane, either, difference)
             }
             _ if self.code(codes) != INVALID => self.apply(codes, &[left.read(), right.source()]),
+            (Binary::ShiftRightArithmetic, _) => {
+                let zero = self.constant(lane, |_| 0);
+                let signs = self.compare_to_vector(Comparison::Less, lane, left, zero);
+                let natural = self.binary(Binary::Xor, lane, left, signs);
+                let shifted = self.binary(Binary::ShiftRightLogical, lane, natural, right);
+                self.binary(Binary::Xor, lane, shifted, signs)
+            }
             (Binary::Multiply, _) => {
                 let [left_high, right_high] =
                     [left, right].map(|factor| self.shift(Binary::ShiftRightLogical, lane, factor, 32));
@@ -293,7 +322,7 @@ impl Selector<'_> {
     }
 
     fn shift(&mut self, op: Binary, lane: Lane, value: Virtual, count: u8) -> Virtual {
-        let codes = binary_codes(op, lane);
+        let codes = shift_codes(op, lane);
         if self.code(codes) != INVALID {
             return self.apply(codes, &[value.read(), Operand::byte(count)]);
         }
@@ -348,10 +377,11 @@ impl Selector<'_> {
             }
             (VectorOp::Exchange(_, distance), [vector]) => {
                 let order = self.constant(Lane::I32, |number| number ^ (i64::from(distance) * sized(lane, 1, 2)));
-                self.apply(
-                    [VEX_Vpermd_ymm_ymm_ymmm256, EVEX_Vpermd_zmm_k1z_zmm_zmmm512b32],
-                    &[order.read(), vector.source()],
-                )
+                self.apply(PERMUTE, &[order.read(), vector.source()])
+            }
+            (VectorOp::Permute(..), [vector, order]) => {
+                let codes = sized(lane, PERMUTE, [INVALID, EVEX_Vpermq_zmm_k1z_zmm_zmmm512b64]);
+                self.apply(codes, &[order.read(), vector.source()])
             }
             (VectorOp::Shift(op, _, count), &[vector]) => self.shift(op, lane, vector, count),
             (VectorOp::ShortMultiply(..), [left, right]) => self.apply(
@@ -372,8 +402,11 @@ impl Selector<'_> {
         let bits = |float: f64| float.to_bits() as i64;
         let (low_unit, high_unit, sign) = (2_f64.powi(52), 2_f64.powi(84), 2_f64.powi(63));
         let exponent = self.constant(Lane::I64, |_| bits(low_unit));
-        let low =
-            self.make(Class::Vector, VEX_Vpblendd_ymm_ymm_ymmm256_imm8, &[int.read(), exponent.source(), Operand::byte(0xAA)]);
+        let low = self.make(
+            Class::Vector,
+            VEX_Vpblendd_ymm_ymm_ymmm256_imm8,
+            &[int.read(), exponent.source(), Operand::byte(0xAA)],
+        );
         let high = self.shift(Binary::ShiftRightLogical, Lane::I64, int, 32);
         let high = self.with_constant(Binary::Xor, Lane::I64, high, bits(high_unit + sign));
         let high = self.with_constant(Binary::Subtract, Lane::F64, high, bits(high_unit + sign + low_unit));

@@ -223,6 +223,15 @@ impl Generator {
                 let (then, otherwise) = (self.block(|this| vec![load(this, index)]), self.block(|_| vec![other]));
                 return self.one(Op::If { condition, then, otherwise }, cell.ty());
             }
+            6 => {
+                let extra = self.with(Binary::And, self.visible[3], 15);
+                let (length, index) = (self.with(Binary::Add, extra, 11), self.with(Binary::And, int, 7));
+                let (index, skipped) =
+                    (self.with(Binary::Add, index, 3), self.with(Binary::Multiply, length, -i64::from(cell.bytes())));
+                let end = self.with(Binary::Add, array, LENGTH * i64::from(cell.bytes()));
+                let base = self.one(Op::Binary(Binary::Add, end, skipped), Ty::Int);
+                return self.one(Op::Fetch { address: Address::item(base, index, cell), cell, length }, cell.ty());
+            }
             5 => {
                 let index = self.with(Binary::Add, self.index, LENGTH - MOST_TRIPS + 20);
                 let inside = self.inside(index, 0, LENGTH);
@@ -303,6 +312,10 @@ impl Generator {
                 use Unary::*;
                 Op::Unary(self.random.pick(&[Negate, Abs, Sqrt, Floor, Ceil, Nearest]), left)
             }
+            (Ty::Float, 7) => {
+                use crystal_loops::Elementary::*;
+                Op::Unary(Unary::Elementary(self.random.pick(&[Exp, Ln, Sin, Cos, Tanh, Erf])), left)
+            }
             (Ty::Float, 6) => {
                 let (size, limit) = (self.one(Op::Unary(Unary::Abs, left), ty), self.one(Op::Float(1e15), ty));
                 let (fits, whole) =
@@ -312,7 +325,18 @@ impl Generator {
             }
             (Ty::Float, _) => Op::Binary(self.random.pick(&[Add, Subtract, Multiply, Divide, Min, Max]), left, right),
             (_, 3) => return self.one(Op::Unary(Unary::IntToFloat, left), Ty::Float),
-            (_, 4) => Op::Unary(self.random.pick(&[Unary::Negate, Unary::Abs]), left),
+            (_, 4) => {
+                Op::Unary(self.random.pick(&[Unary::Negate, Unary::Abs, Unary::Popcount, Unary::TrailingZeros]), left)
+            }
+            (_, 8) => {
+                let most = self.random.pick(&[7, 63]);
+                Op::Binary(
+                    self.random.pick(&[ShiftLeft, ShiftRightLogical, ShiftRightArithmetic]),
+                    left,
+                    self.with(And, right, most),
+                )
+            }
+            (_, 9) => Op::Binary(self.random.pick(&[FloorDiv, FloorMod]), left, self.with(Or, right, 1)),
             (_, 5) => Op::Checked {
                 op: self.random.pick(&[Add, Add, Subtract, Multiply]),
                 left,

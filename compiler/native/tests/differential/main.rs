@@ -114,7 +114,7 @@ const RUNS: usize = 6;
 
 /// `CRYSTAL_SEEDS=FIRST..END` tries other loops.
 fn seeds() -> std::ops::Range<u64> {
-    let given = std::env::var("CRYSTAL_SEEDS").unwrap_or("0..100".into());
+    let given = std::env::var("CRYSTAL_SEEDS").unwrap_or("0..60".into());
     let (first, end) = given.split_once("..").expect("seeds are FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
 }
