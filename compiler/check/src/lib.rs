@@ -4,7 +4,6 @@
 //! what each name means, `specialise` types and desugars each use of each definition, and `systems` finds the
 //! recursion. None does any I/O.
 
-mod build;
 mod builtin;
 mod limits;
 mod modules;
@@ -16,7 +15,7 @@ mod systems;
 mod types;
 mod verify;
 
-use crystal_core::Program;
+use crystal_core::{Program, build};
 use crystal_source::{Diagnostic, FileId, Sources};
 use crystal_syntax::parse_expression;
 use crystal_value::Type;

@@ -126,13 +126,22 @@ pub enum ExprKind {
     Scan(Box<Fold>, Box<Expr>),
     Beta(Box<Beta>),
     /// `first`, `exists` and `forall`: `found` for the first binding that the generators make, else `otherwise`.
-    Search { generators: Vec<Generator>, found: Box<Expr>, otherwise: Box<Expr> },
+    Search {
+        generators: Vec<Generator>,
+        found: Box<Expr>,
+        otherwise: Box<Expr>,
+    },
 }
 
 #[derive(Clone, Debug)]
 pub enum Generator {
     /// Binds the ints between the ends. Only in a `Search` may `high` be absent, and then `down` is false.
-    Range { index: Var, low: End, high: Option<End>, down: bool },
+    Range {
+        index: Var,
+        low: End,
+        high: Option<End>,
+        down: bool,
+    },
     /// Binds each element of a tuple or set.
     Each(Var, Expr),
     Let(Var, Expr),
@@ -180,7 +189,10 @@ pub enum BetaForm {
     /// A record of key and result for each distinct key, ascending.
     Sparse,
     /// A result for each int key below `count`, which has been checked not to be negative.
-    Dense { count: Expr, empty: Expr },
+    Dense {
+        count: Expr,
+        empty: Expr,
+    },
     Census,
 }
 

@@ -56,7 +56,9 @@ pub fn run(core: &core::Program, inputs: &[Value], options: &Options) -> (Result
     let (mut attempt, mut report) = (Attempt::first(core, options), Report::default());
     loop {
         let started = Instant::now();
+        let mut swept = Vec::new();
         let compiled = attempt.machine().and_then(|(machine, mappings)| {
+            swept.extend(mappings.iter().filter(|mapping| mapping.rung.is_sweep()).map(|mapping| mapping.key));
             report.stats.systems = mappings.into_iter().map(SystemStats::from).collect();
             codegen::compile(&machine, &attempt.codegen).map_err(|error| error.0)
         });
@@ -72,7 +74,7 @@ pub fn run(core: &core::Program, inputs: &[Value], options: &Options) -> (Result
         report.stats.steps += stats.steps;
         report.stats.heap_allocations += stats.heap_allocations;
         report.stats.hyper_stack_peak_bytes = report.stats.hyper_stack_peak_bytes.max(stats.hyper_stack_peak);
-        match outcome.map_err(|stop| attempt.learn(stop)) {
+        match outcome.map_err(|stop| attempt.learn(stop, &swept)) {
             Ok(results) => return (Ok(results), report),
             Err(Err(fault)) => return (Err(fault), report),
             Err(Ok(())) => report.stats.replays += 1,
@@ -107,8 +109,16 @@ struct Attempt<'a> {
 impl<'a> Attempt<'a> {
     fn first(core: &'a core::Program, options: &Options) -> Self {
         let &Options { threads, grain, max_rounds, max_memory, demand, vector_bits, stats } = options;
-        let codegen =
-            codegen::Options { traced: false, threads, grain, vector_bits, max_rounds, max_memory, count_steps: stats };
+        let codegen = codegen::Options {
+            traced: false,
+            threads,
+            grain,
+            vector_bits,
+            max_rounds,
+            max_memory,
+            count_steps: stats,
+            short_cells: true,
+        };
         Attempt { core, lessons: Lessons { all_on_demand: demand, ..Lessons::default() }, codegen }
     }
 
@@ -121,7 +131,9 @@ impl<'a> Attempt<'a> {
         let (program, mut mappings) = loop {
             let Lessons { all_on_demand, on_demand, .. } = &self.lessons;
             let on_demand = &|system| *all_on_demand || on_demand.contains(&system) || whole.contains(&system);
-            let program = translate(self.core, crystal_translate::Options { traced: self.codegen.traced, on_demand });
+            let wide = &|system| self.lessons.wide.contains(&system);
+            let program =
+                translate(self.core, crystal_translate::Options { traced: self.codegen.traced, on_demand, wide });
             verify(&program, "translation")?;
             let (program, mappings) = map(program, &self.lessons, self.target());
             // A system that stays on demand may meet cycles, in which every member counts.
@@ -175,10 +187,12 @@ impl<'a> Attempt<'a> {
 
     /// Gives up a guess, or gives the fault if the run did not stop for one. No guess is given up twice, and a window
     /// grows until it no longer fits, so replays end.
-    fn learn(&mut self, stop: Stop) -> Result<(), Fault> {
+    fn learn(&mut self, stop: Stop, swept: &[core::SystemId]) -> Result<(), Fault> {
         let is_new = match stop {
             Stop::Fault(fault) => return Err(fault),
             Stop::Undefined => !std::mem::replace(&mut self.codegen.traced, true),
+            Stop::Lengthen => std::mem::take(&mut self.codegen.short_cells),
+            Stop::Demand(system) if swept.contains(&system) && self.lessons.with_holes.insert(system) => true,
             Stop::Demand(system) => self.lessons.on_demand.insert(system),
             Stop::Widen(system) => self.lessons.wide.insert(system),
             Stop::Keep(system, steps) => {

@@ -4,7 +4,7 @@
 //! order within a group cannot matter. Any other generator whose filter starts with such an equality, and which is run
 //! again and again for different `g`, is sorted into buckets once and then visits only the bucket of `g`.
 
-use crystal_core::{Beta, BetaForm, Cause, Comparison, Expr, ExprKind, Fold, FoldKind, Generator, Prim, Var};
+use crystal_core::{Beta, BetaForm, Builtin, Cause, Comparison, Expr, ExprKind, Fold, FoldKind, Generator, Prim, Var};
 use crystal_machine::{Atom, Collective, Collector, End, Grouping, Merge, Op, Reg};
 use crystal_value::Type;
 
@@ -186,44 +186,51 @@ impl<'a> Translator<'a> {
         [key, wanted].iter().all(|side| matches!(side.ty, Type::Int | Type::Char)).then_some(filter)
     }
 
-    /// A comprehension over `g` of reductions over `key = g`, as one beta operation.
+    /// A comprehension over `g` of reductions or counts over `key = g`, as one beta operation.
     pub(crate) fn grouped_reduction(&mut self, outer: &Walk, element: &'a Expr, ty: &Type) -> Option<Atom> {
-        let ExprKind::Reduce(fold, operand, empty) = &element.kind else { return None };
+        let (operand, fold) = match &element.kind {
+            ExprKind::Reduce(fold, operand, empty) => (&**operand, Some((&**fold, &**empty))),
+            ExprKind::Builtin(Builtin::Size, operands) => (&operands[0], None),
+            _ => return None,
+        };
         let ExprKind::Comprehension(generators, value) = &operand.kind else { return None };
         let filter = self.equality_filter(generators).filter(|filter| filter.rest.is_empty())?;
         let group = [&[outer.var], &filter.vars[..]].concat();
         // A definition anchored on the inner indices could hide a read of `g`.
         let reads_group = |expr: &Expr| reads_any(self.core, expr, &[outer.var]) || self.calls_within(expr, &group);
         let by_index = matches!(filter.wanted.kind, ExprKind::Var(var) if var == outer.var);
-        let fixed = !filter.inputs().into_iter().chain([&fold.body, empty]).any(reads_group)
+        let fixed = !filter
+            .inputs()
+            .into_iter()
+            .chain(fold.into_iter().flat_map(|(fold, empty)| [&fold.body, empty]))
+            .any(reads_group)
             && !filter.conditions.iter().chain([&&**value]).any(|expr| self.calls_within(expr, &group));
         // A traced run must name the group in which a failure arises.
         if !by_index || !fixed || outer.source.is_some() || outer.axis.down || self.options.traced {
             return None;
         }
-        let prims = self.unordered(fold)?;
+        let prims = fold.map_or(Some(vec![Prim::Add]), |(fold, _)| self.unordered(fold))?;
+        let empty = fold.map(|(_, empty)| empty).filter(|empty| !is_identity(&prims, empty));
         let occupied = self.is_occupied(outer.axis);
-        let cell = &self.core[fold.left].ty;
+        let cell = fold.map_or(&value.ty, |(fold, _)| &self.core[fold.left].ty);
         let result = self.branch(occupied, |this, occupied| {
             if !occupied {
                 return vec![this.empty(ty)];
             }
             let (first, last) = this.extremes(outer.axis);
             let count = this.extent(first, last);
-            let mut default = |this: &mut Self| this.certain_as(empty, cell);
-            let default = (!is_identity(&prims, empty)).then_some(&mut default as _);
+            let mut default = empty.map(|empty| move |this: &mut Self| this.certain_as(empty, cell));
+            let default = default.as_mut().map(|default| default as _);
             vec![this.scatter(prims.clone(), count, ty, default, |this, send| {
                 this.for_all(&generators[..=filter.lets.len()], &mut |this| {
                     let key = this.scalar(filter.key, Type::Int);
-                    let above = this.builder.compare(first, Comparison::LessEqual, key);
-                    let below = this.builder.compare(key, Comparison::LessEqual, last);
-                    let asked = this.builder.compute(Prim::And, &[above, below]);
+                    let asked = this.is_between(first, key, Comparison::LessEqual, last);
                     this.guarded(asked, &mut |this| {
                         this.scopes.bind(outer.var, vec![key]);
                         this.guarded_by(&filter.conditions, &mut |this| {
                             let value = this.certain_as(value, cell);
                             let slot = this.builder.compute(Prim::Subtract, &[key, first]);
-                            send(this, slot, value);
+                            send(this, slot, if fold.is_some() { value } else { vec![1.into()] });
                         });
                     });
                 });
@@ -262,43 +269,64 @@ impl<'a> Translator<'a> {
         }
         let buckets = self.open_lazy("buckets".into(), home.depth, |this| this.buckets(&filter));
         let whole = self.walk(filter.walked);
-        let parts = self.builder.value(Op::Force(buckets), &Type::record([ints(), ints()]));
-        let (order, starts) = (sequence(&parts), sequence(&parts[1..]));
+        let [members, starts] = self.builder.force(buckets)[..] else { unreachable!("buckets have two parts") };
+        let fences = self.builder.size(starts);
+        let count = self.builder.compute(Prim::Subtract, &[fences, 1.into()]);
         let occupied = self.is_occupied(whole.axis);
         let ends = self.branch(occupied, |this, occupied| {
             if !occupied {
-                return vec![0.into(); 3];
+                return vec![0.into(); 2];
             }
-            let count = this.builder.size(order);
-            let bucket = this.bucket(filter.wanted, count);
+            let wanted = this.key(filter.wanted);
+            let bucket = this.builder.compute(Prim::Mod, &[wanted, count]);
             let (low, high) = this.group_ends(starts, bucket);
-            vec![low.value, high.value, this.extremes(whole.axis).0]
+            vec![low.value, high.value]
         });
         let (low, high) = (End { value: ends[0], strict: false }, End { value: ends[1], strict: true });
-        let axis = self.builder.axis(None, low, high, whole.axis.down);
-        Some(Walk { axis, order: Some(order), origin: ends[2], ..whole })
+        Some(Walk { axis: self.builder.axis(None, low, high, whole.axis.down), var: whole.var, source: Some(members) })
     }
 
+    /// The values of the walked variable, bucket after bucket, and where each bucket starts.
     fn buckets(&mut self, filter: &EqualityFilter<'a>) -> Leaves {
         let mut walk = self.walk(filter.walked);
         walk.axis.down = false;
-        let (axis, occupied) = (walk.axis, self.is_occupied(walk.axis));
-        let count = self.branch(occupied, |this, occupied| {
-            let extremes = occupied.then(|| this.extremes(axis));
-            vec![extremes.map_or(0.into(), |(first, last)| this.extent(first, last))]
-        })[0];
-        let body = self.walking(Entry::Processor, &[walk], |this| {
-            this.naming(filter.lets, |this, _| vec![this.bucket(filter.key, count)])
-        });
+        let Walk { axis, var, source } = walk;
+        let body = self
+            .walking(Entry::Processor, &[walk], |this| this.naming(filter.lets, |this, _| vec![this.key(filter.key)]));
         let keys = self.builder.leaf(Op::Map { space: vec![axis], body }, ints());
-        self.groups(Collective::Buckets, vec![keys.into(), 0.into(), count]).map(Atom::Reg).to_vec()
+        let (size, count) = (self.builder.size(keys), self.bucket_count(keys));
+        let remainders = self.tabulate(size, &ints(), |this, position| {
+            let key = this.builder.fetch(keys, position)[0];
+            vec![this.builder.compute(Prim::Mod, &[key, count])]
+        });
+        let [order, starts] = self.groups(Collective::Buckets, vec![remainders.into(), 0.into(), count]);
+        let members = self.tabulate(size, &Type::tuple(self.core[var].ty.clone()), |this, place| {
+            let position = this.builder.fetch(order, place)[0];
+            source.map(|source| this.builder.fetch(source, position)).unwrap_or_else(|| {
+                let beyond = this.builder.compute(Prim::Add, &[position, i64::from(axis.low.strict).into()]);
+                vec![this.builder.compute(Prim::Add, &[axis.low.value, beyond])]
+            })
+        });
+        vec![members.into(), starts.into()]
     }
 
-    fn bucket(&mut self, key: &'a Expr, count: Atom) -> Atom {
-        let mut key = self.scalar(key, Type::Int);
-        if self.builder.program.ty(key) == Type::Char {
-            key = self.builder.compute(Prim::ToInt, &[key]);
-        }
-        self.builder.compute(Prim::Mod, &[key, count])
+    /// One for each key, but no more than the ints from the least to the greatest, which then share none.
+    fn bucket_count(&mut self, keys: Reg) -> Atom {
+        let (least, greatest) = self.bounds(keys, |_, key| key[0]);
+        let builder = &mut self.builder;
+        let size = builder.size(keys);
+        // Halves, so that the difference fits.
+        let [low, high] = [least, greatest].map(|key| builder.compute(Prim::Div, &[key, 2.into()]));
+        let gap = builder.compute(Prim::Subtract, &[high, low]);
+        let gap = builder.compute(Prim::Min, &[gap, size]);
+        let gap = builder.compute(Prim::Max, &[gap, 0.into()]);
+        let span = builder.compute(Prim::Add, &[gap, 1.into()]);
+        let span = builder.compute(Prim::Multiply, &[span, 2.into()]);
+        builder.compute(Prim::Min, &[span, size])
+    }
+
+    fn key(&mut self, key: &'a Expr) -> Atom {
+        let value = self.scalar(key, Type::Int);
+        if key.ty == Type::Char { self.builder.compute(Prim::ToInt, &[value]) } else { value }
     }
 }

@@ -6,6 +6,7 @@ use crystal_value::Type;
 
 use crate::expressions::sequence;
 use crate::few::is_written_member;
+use crate::set_sizes::set_operation;
 use crate::{Leaves, Translator};
 
 /// The operands of a chain of `::`.
@@ -31,6 +32,9 @@ impl<'a> Translator<'a> {
         match builtin {
             Builtin::Concat => return self.concat(whole),
             Builtin::Size if is_filtered(self.producer(&args[0])) => return Some(vec![self.count(&args[0])]),
+            Builtin::Size if let Some((operator, sets)) = set_operation(&args[0]) => {
+                return Some(vec![self.size_of_sets(operator, sets)?]);
+            }
             Builtin::Member if is_written_member(self.core, args) => return self.written_member(&args[0], &args[1]),
             Builtin::ToSet if let Some(set) = self.literal(whole) => return Some(set),
             _ => {}

@@ -1,7 +1,9 @@
 //! Calls of functions and reads of equations, and the procedures that they need.
 
 use crystal_core::{self as core, Cause, DefId, DefKind, Expr, Place, Start};
-use crystal_machine::{Equation, Failure, Kind, Op, Proc, ProcId, Reg, Shown, StartKind, System, SystemId};
+use crystal_machine::{
+    Atom, Equation, Failure, Kind, Op, Proc, ProcId, Reg, Replay, Shown, StartKind, System, SystemId,
+};
 
 use crate::scope::{Entry, Instance};
 use crate::summary::conjuncts;
@@ -27,6 +29,16 @@ impl<'a> Translator<'a> {
                 this.check_domain(id);
                 return this.related(&relation);
             }
+            if let Some(value) = this.without_demand(id, &args.concat()) {
+                return value;
+            }
+            if let Some((operands, system)) = this.subset_and_member(id).zip(this.system_of(id)) {
+                let is_member = this.scoped(|this| {
+                    def.params.iter().zip(&args).for_each(|(&param, value)| this.scopes.bind(param, value.clone()));
+                    this.is_member(operands)
+                });
+                this.builder.check(is_member, Failure::Replay(Replay::Demand(system)));
+            }
             let op = match &def.kind {
                 DefKind::Equation(equation) if !this.is_loop(id) => {
                     let position = this.members(equation.system).iter().position(|&member| member == id);
@@ -39,13 +51,20 @@ impl<'a> Translator<'a> {
         })
     }
 
+    /// An element of a linear recursion, where no other call will want the elements on the way to it.
+    fn without_demand(&mut self, id: DefId, index: &[Atom]) -> Option<Leaves> {
+        self.system_of(id)?;
+        let is_lone = self.scopes.last_unrepeated(self.home_of(id).depth) == self.scopes.depth();
+        if is_lone && self.is_traceback(id) { Some(self.traceback(id, index)) } else { self.chained(id, index) }
+    }
+
     /// The value of a definition whose parameters are bound.
     fn element(&mut self, id: DefId) -> Leaves {
         self.check_domain(id);
         self.certain(&self.core[id].body)
     }
 
-    fn check_domain(&mut self, id: DefId) {
+    pub(crate) fn check_domain(&mut self, id: DefId) {
         let def = &self.core[id];
         if let DefKind::Equation(core::Equation { domain: Some(domain), .. }) = &def.kind {
             let conditions = conjuncts(domain);
@@ -86,9 +105,15 @@ impl<'a> Translator<'a> {
         let proc = self.declare(self.core[id].name.clone());
         self.scopes.instances.insert((home, id), Instance::Proc(proc));
         self.at_depth(home.depth, |this| {
-            this.define(proc, id, false, |this, params| match this.is_loop(id) {
-                true => this.tail_loop(id, params),
-                false => this.element(id),
+            this.define(proc, id, false, |this, params| {
+                let arguments: Leaves = params.iter().map(|&reg| reg.into()).collect();
+                if this.is_traceback(id) {
+                    this.traceback(id, &arguments)
+                } else if this.is_loop(id) {
+                    this.tail_loop(id, &arguments)
+                } else {
+                    this.element(id)
+                }
             });
         });
         proc
@@ -127,7 +152,10 @@ impl<'a> Translator<'a> {
         let def = &core[id];
         let DefKind::Equation(equation) = &def.kind else { unreachable!("a system holds only equations") };
         let element = self.declare(def.name.clone());
-        self.define(element, id, many, |this, _| this.element(id));
+        self.define(element, id, many, |this, _| {
+            let is_meant = this.subset_and_member(id).map_or(true.into(), |operands| this.is_member(operands));
+            this.branch(is_meant, |this, is_meant| if is_meant { this.element(id) } else { this.blanks(&def.body.ty) })
+        });
         let start: Option<(StartKind, &'a Expr)> = match &equation.start {
             Start::None => None,
             Start::Default(value) => Some((StartKind::Default, value)),

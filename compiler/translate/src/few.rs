@@ -21,7 +21,7 @@ pub const FEW: usize = 27;
 type Turn<'t, 'a> = &'t mut dyn FnMut(&mut Translator<'a>, Leaves) -> Leaves;
 
 /// An int as a variable, or nothing, plus a constant.
-fn offset(program: &core::Program, expr: &Expr) -> Option<(Option<Var>, i64)> {
+pub fn offset(program: &core::Program, expr: &Expr) -> Option<(Option<Var>, i64)> {
     match &expr.kind {
         ExprKind::Scalar(Scalar::Int(value)) => Some((None, *value)),
         ExprKind::Var(var) => Some((Some(*var), 0)),
@@ -94,7 +94,7 @@ impl<'a> Translator<'a> {
             Merge::Leafwise(prims) => {
                 prims.iter().zip(&leaves).map(|(prim, leaf)| Atom::Scalar(prim.identity(leaf))).collect()
             }
-            Merge::Function { .. } => leaves.iter().map(|leaf| self.builder.blank(leaf)).collect(),
+            Merge::Function { .. } => self.blanks(ty),
         };
         let take = |this: &mut Self, state: Leaves, value: Leaves| {
             let has_identity = matches!(merge, Merge::Leafwise(_)) && state[0].bool().is_none();

@@ -23,12 +23,8 @@ pub type Consumer<'c, 'a> = &'c mut dyn FnMut(&mut Translator<'a>, Item<'a>);
 pub struct Walk {
     pub axis: Axis,
     pub var: Var,
-    /// The axis runs over this tuple of positions.
-    pub order: Option<Reg>,
     /// The positions are those of this tuple or set, rather than the values themselves.
     pub source: Option<Reg>,
-    /// What to add to a position of `order`.
-    pub origin: Atom,
 }
 
 /// The tuple `T` of a comprehension `[T[i] | a <= i < b]`.
@@ -37,6 +33,22 @@ pub fn as_slice<'e>(program: &core::Program, generators: &[Generator], element: 
     let ExprKind::Builtin(Builtin::Index, operands) = &element.kind else { return None };
     let own = matches!(operands[1].kind, ExprKind::Var(var) if var == *index);
     (own && !(low.strict && high.strict) && !reads_any(program, &operands[0], &[*index])).then(|| &operands[0])
+}
+
+/// The ends or the source of a generator.
+fn operands(generator: &Generator) -> Vec<&Expr> {
+    let mut operands = Vec::new();
+    generator.for_each_expr(|operand| operands.push(operand));
+    operands
+}
+
+/// The variable `x` of a reduction over `… < ||x||`.
+fn reduced_along(element: &Expr) -> Option<Var> {
+    let ExprKind::Reduce(_, operand, _) = &element.kind else { return None };
+    let ExprKind::Comprehension(generators, _) = &operand.kind else { return None };
+    let [Generator::Range { high: Some(high), .. }] = &generators[..] else { return None };
+    let ExprKind::Builtin(Builtin::Size, operands) = &high.value.kind else { return None };
+    if let ExprKind::Var(var) = operands[0].kind { Some(var) } else { None }
 }
 
 impl<'a> Translator<'a> {
@@ -65,16 +77,12 @@ impl<'a> Translator<'a> {
             }
             Generator::Let(..) | Generator::Filter(_) => unreachable!("only a range or a source is walked"),
         };
-        Walk { axis, var: *var, order: None, source, origin: 0.into() }
+        Walk { axis, var: *var, source }
     }
 
     /// Binds the variable of a walk on one processor.
     pub(crate) fn arrive(&mut self, walk: &Walk) {
-        let mut position = walk.axis.index.into();
-        if let Some(order) = walk.order {
-            let offset = self.builder.fetch(order, position)[0];
-            position = self.builder.compute_total(Prim::Add, &[offset, walk.origin]);
-        }
+        let position = walk.axis.index.into();
         let value = walk.source.map_or(vec![position], |source| self.builder.fetch(source, position));
         self.scopes.bind(walk.var, value);
     }
@@ -92,6 +100,9 @@ impl<'a> Translator<'a> {
     /// The block that each processor of these walks runs.
     pub(crate) fn walking(&mut self, entry: Entry, walks: &[Walk], build: impl FnOnce(&mut Self) -> Leaves) -> Block {
         self.block(entry, |this| {
+            if let (Entry::Processor, [walk]) = (entry, walks) {
+                this.scopes.cover(walk.axis);
+            }
             walks.iter().for_each(|walk| this.arrive(walk));
             this.with_indices(&walks.iter().map(|walk| walk.var).collect::<Vec<_>>(), build)
         })
@@ -231,13 +242,13 @@ impl<'a> Translator<'a> {
         let vars: Vec<_> = walks.iter().map(|walk| walk.var).collect();
         if lets.is_empty()
             && let ExprKind::Comprehension(generators, inner) = &element.kind
-            && let [next @ Generator::Range { low, high: Some(high), .. }] = &generators[..]
-            && [low, high].iter().all(|end| !reads_any(self.core, &end.value, &vars))
+            && let [next @ (Generator::Range { .. } | Generator::Each(..))] = &generators[..]
+            && operands(next).iter().all(|operand| !reads_any(self.core, operand, &vars))
             && as_slice(self.core, generators, inner).is_none()
         {
             // The inner ends may be undefined where there is no row to need them.
             let occupied = self.is_occupied(walks[walks.len() - 1].axis);
-            let certain = [low, high].iter().all(|end| self.is_total(&end.value));
+            let certain = operands(next).iter().all(|operand| self.is_total(operand));
             return self.branch(if certain { true.into() } else { occupied }, |this, holds| {
                 if holds {
                     let mut walks: Vec<_> = walks.iter().map(|walk| this.copy_walk(walk)).collect();
@@ -255,9 +266,24 @@ impl<'a> Translator<'a> {
             })[0];
         }
         let cell = (0..walks.len()).fold(ty, |ty, _| ty.element().unwrap_or(ty));
-        let body =
-            self.walking(Entry::Processor, &walks, |this| this.naming(lets, |this, _| this.certain_as(element, cell)));
-        self.builder.leaf(Op::Map { space: walks.iter().map(|walk| walk.axis).collect(), body }, ty.clone()).into()
+        let fill = |this: &mut Self, walks: &[Walk], width: Option<(Var, Atom)>| {
+            let body = this.walking(Entry::Processor, walks, |this| {
+                width.iter().for_each(|&(row, width)| this.know_size(sequence(this.scopes.value(row)), width));
+                this.naming(lets, |this, _| this.certain_as(element, cell))
+            });
+            this.builder.value(Op::Map { space: walks.iter().map(|walk| walk.axis).collect(), body }, ty)
+        };
+        // A grid of reductions along rows is a contraction if the rows are equally long.
+        let along = reduced_along(element).filter(|_| walks.len() == 2 && !self.options.traced);
+        let Some(&Walk { var, source: Some(rows), .. }) = walks.iter().find(|walk| Some(walk.var) == along) else {
+            return fill(self, &walks, None)[0];
+        };
+        let (width, widest) = self.bounds(rows, |this, row| this.builder.size(sequence(&row)));
+        let is_even = self.builder.compare(width, Comparison::Equal, widest);
+        self.branch(is_even, |this, is_even| {
+            let walks: Vec<_> = walks.iter().map(|walk| this.copy_walk(walk)).collect();
+            fill(this, &walks, is_even.then_some((var, width)))
+        })[0]
     }
 
     fn copy_walk(&mut self, walk: &Walk) -> Walk {
@@ -330,7 +356,7 @@ impl<'a> Translator<'a> {
         // `exists` and `forall` carry nothing but whether they are still looking.
         let constant = matches!(found.kind, ExprKind::Scalar(_));
         let carried = if constant { &Type::record([]) } else { ty };
-        let blank = carried.leaves().iter().map(|leaf| self.builder.blank(leaf)).collect::<Leaves>();
+        let blank = self.blanks(carried);
         let nothing = [&[true.into()], &blank[..]].concat();
         let mut stop = |this: &mut Self| {
             let value = if constant { Vec::new() } else { this.certain_as(found, ty) };

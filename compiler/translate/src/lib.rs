@@ -6,6 +6,7 @@
 
 mod beta;
 mod builtins;
+mod chains;
 mod constants;
 mod definitions;
 mod expressions;
@@ -16,12 +17,17 @@ mod literals;
 mod merges;
 mod relations;
 mod scope;
+mod set_sizes;
+mod simplify;
+mod subsets;
 mod summary;
 mod tail_calls;
+mod tracebacks;
 
 use crystal_core as core;
-use crystal_machine::{Atom, Builder, Proc, Program};
-use rustc_hash::FxHashSet;
+use crystal_machine::{Atom, Builder, Proc, ProcId, Program};
+use crystal_value::Type;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::constants::Placement;
 use crate::literals::Literals;
@@ -34,6 +40,8 @@ pub struct Options<'a> {
     pub traced: bool,
     /// Whether a system must keep its table, even if it would do as a loop, and all its members.
     pub on_demand: &'a dyn Fn(core::SystemId) -> bool,
+    /// Whether a system's cells need 64 bits.
+    pub wide: &'a dyn Fn(core::SystemId) -> bool,
 }
 
 /// The leaves of a value.
@@ -43,6 +51,8 @@ type Leaves = Vec<Atom>;
 const PLACEMENT_ROUNDS: usize = 3;
 
 pub fn translate(program: &core::Program, options: Options) -> Program {
+    let simplified = (!options.traced).then(|| simplify::simplify(program));
+    let program = simplified.as_ref().unwrap_or(program);
     let summary = Summary::new(program, helpers::helpers(program, options.on_demand));
     let mut placement = Placement::default();
     for round in 0.. {
@@ -54,6 +64,7 @@ pub fn translate(program: &core::Program, options: Options) -> Program {
             builder: Builder::new(Program::default()),
             scopes: Scopes::new(program),
             literals: Literals::default(),
+            counters: FxHashMap::default(),
             placement: &placement,
             repeated: FxHashSet::default(),
         };
@@ -76,6 +87,8 @@ struct Translator<'a> {
     builder: Builder,
     scopes: Scopes<'a>,
     literals: Literals,
+    /// For each type of set, the procedure that counts the elements that two have in common.
+    counters: FxHashMap<Type, ProcId>,
     placement: &'a Placement,
     /// The costly constants that this translation may evaluate more than once.
     repeated: FxHashSet<core::DefId>,

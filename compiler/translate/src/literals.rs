@@ -20,13 +20,14 @@ pub struct Literals {
     constants: FxHashMap<DefId, Option<Data>>,
     /// The variables that the expression being read has bound.
     variables: FxHashMap<Var, Data>,
-    /// What each register that holds a written-out tuple or set was made from.
+    /// What is known of the tuples and sets in some registers.
     written: FxHashMap<Reg, Written>,
 }
 
 enum Written {
     Literal(LiteralId),
     Made { length: usize, leaves: Leaves },
+    Sized(Atom),
 }
 
 impl Literals {
@@ -143,10 +144,15 @@ impl Translator<'_> {
         tuple.into()
     }
 
+    pub(crate) fn know_size(&mut self, tuple: Reg, size: Atom) {
+        self.literals.written.insert(tuple, Written::Sized(size));
+    }
+
     pub(crate) fn size(&mut self, tuple: Reg) -> Atom {
         match self.literals.written.get(&tuple) {
             Some(&Written::Literal(literal)) => (self.builder.program[literal].length as i64).into(),
             Some(&Written::Made { length, .. }) => (length as i64).into(),
+            Some(&Written::Sized(size)) => size,
             None => self.builder.size(tuple),
         }
     }

@@ -28,6 +28,20 @@ fn leafwise(left: &[Reg], right: &[Reg], body: &Block) -> Option<Vec<Prim>> {
     prims.filter(|prims| prims.len() == body.steps.len())
 }
 
+/// The operator of a fold of scalars for which every grouping gives the same value.
+pub fn exact_operator(fold: &Fold) -> Option<Prim> {
+    let ExprKind::Prim(prim, operands) = &fold.body.kind else { return None };
+    let [Expr { kind: ExprKind::Var(left), .. }, Expr { kind: ExprKind::Var(right), .. }] = operands[..] else {
+        return None;
+    };
+    let is_exact = match prim {
+        Prim::Min | Prim::Max | Prim::And | Prim::Or | Prim::Xor => true,
+        Prim::Add => fold.body.ty == Type::Int,
+        _ => false,
+    };
+    (is_exact && (left, right) == (fold.left, fold.right)).then_some(*prim)
+}
+
 /// Whether every grouping of a merge gives the same bits.
 pub fn is_exact(merge: &Merge, ty: &Type) -> bool {
     fn has_float(ty: &Type) -> bool {
@@ -162,6 +176,19 @@ impl<'a> Translator<'a> {
         let op = Op::Collect { port, collector: Collector::Merge { merge, grouping }, body };
         let mut results = self.builder.value(op, &Type::record([Type::Bool, ty.clone()]));
         (results.remove(0), results)
+    }
+
+    /// The least and the greatest of an int for each element of a tuple. For no elements they are in the wrong order.
+    pub(crate) fn bounds(&mut self, source: Reg, measure: impl Fn(&mut Self, Leaves) -> Atom) -> (Atom, Atom) {
+        let (merge, ty) = (Merge::Leafwise(vec![Prim::Min, Prim::Max]), Type::record([Type::Int, Type::Int]));
+        let (_, bounds) = self.collect(merge, Grouping::Free, &ty, |this, send| {
+            this.stream_value(source, &mut |this, element| {
+                let element = this.item(element, &Type::Never);
+                let value = measure(this, element);
+                send(this, Item::Value(vec![value; 2]));
+            });
+        });
+        (bounds[0], bounds[1])
     }
 
     /// The size of a filtered comprehension is a sum (the report's section 5.1, step 3d).

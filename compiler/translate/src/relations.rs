@@ -10,6 +10,7 @@ use crystal_machine::{Atom, Collective, Collector, End, Failure, Op, Reg, Replay
 use crystal_value::Type;
 
 use crate::expressions::sequence;
+use crate::merges::exact_operator;
 use crate::scope::{Entry, Instance};
 use crate::summary::{conjuncts, reads_any};
 use crate::{Leaves, Translator};
@@ -57,6 +58,26 @@ fn disjuncts(condition: &Expr) -> Vec<&Expr> {
     }
 }
 
+/// The one generator and the conjuncts of an `exists`, or of an `\or` that means the same.
+fn existential(term: &Expr) -> Option<(&Generator, Vec<&Expr>)> {
+    let (generators, element) = match &term.kind {
+        ExprKind::Search { generators, found, otherwise } if is(found, true) && is(otherwise, false) => {
+            (generators, None)
+        }
+        ExprKind::Reduce(fold, operand, _) if exact_operator(fold) == Some(Prim::Or) => {
+            let ExprKind::Comprehension(generators, element) = &operand.kind else { return None };
+            (generators, Some(&**element))
+        }
+        _ => return None,
+    };
+    let filter = match &generators[1..] {
+        [] => None,
+        [Generator::Filter(filter)] => Some(filter),
+        _ => return None,
+    };
+    Some((&generators[0], filter.into_iter().chain(element).flat_map(conjuncts).collect()))
+}
+
 /// A lower or an upper end of one of the indices: which index, which end, and whether it is strict.
 fn end(condition: &Expr, indices: [Var; 2]) -> Option<(usize, usize, &Expr, bool)> {
     use Comparison::*;
@@ -100,20 +121,13 @@ impl<'a> Translator<'a> {
     }
 
     fn composition(&self, term: &'a Expr, id: DefId, [x, y]: [Var; 2]) -> Option<Composition<'a>> {
-        let ExprKind::Search { generators, found, otherwise } = &term.kind else { return None };
-        let [range @ Generator::Range { index: z, low, high: Some(high), .. }, Generator::Filter(filter)] =
-            &generators[..]
-        else {
+        let (range @ Generator::Range { index: z, low, high: Some(high), .. }, mut rest) = existential(term)? else {
             return None;
         };
         let all = [x, y, *z];
-        if !is(found, true)
-            || !is(otherwise, false)
-            || ![low, high].iter().all(|end| self.is_free_of(&end.value, &all, &all))
-        {
+        if ![low, high].iter().all(|end| self.is_free_of(&end.value, &all, &all)) {
             return None;
         }
-        let mut rest = conjuncts(filter);
         let own = [[x, *z], [*z, y]].map(|pair| {
             let is_own = |part: &mut &Expr| {
                 matches!(&part.kind, ExprKind::Call(def, args) if *def == id && args.iter().zip(pair).all(|(arg, var)| is_var(arg, var)))

@@ -1,7 +1,7 @@
 //! The blocks under construction, with the variables that each binds and the definitions that it holds.
 
 use crystal_core::{self as core, DefId, Expr, ExprKind, Place, Var};
-use crystal_machine::{Atom, Block, Op, ProcId, Reg, Shown};
+use crystal_machine::{Atom, Axis, Block, Op, ProcId, Reg, Shown};
 use rustc_hash::FxHashMap;
 
 use crate::{Leaves, Translator};
@@ -52,6 +52,8 @@ pub enum Instance {
 
 struct Level<'a> {
     entry: Entry,
+    /// For the body of a space of one axis, that axis.
+    axis: Option<Axis>,
     /// Expressions that are certain to be evaluated in this block, each with the last binding made before it.
     expected: Vec<(u32, &'a Expr)>,
     constants: FxHashMap<(Home, DefId), Leaves>,
@@ -128,6 +130,17 @@ impl<'a> Scopes<'a> {
         depth + self.path(depth, self.depth()).take_while(|entry| !entry.repeats()).count()
     }
 
+    /// Notes that the open block runs for every index of an axis.
+    pub fn cover(&mut self, axis: Axis) {
+        self.levels.last_mut().expect("a block is open").axis = Some(axis);
+    }
+
+    /// The axis of this index and the depth of the block around its space, if the open block runs for all of it.
+    pub fn space_of(&self, index: Reg) -> Option<(usize, Axis)> {
+        let depth = self.levels.iter().rposition(|level| level.entry != Entry::Once)?;
+        Some((depth, self.levels[depth].axis.filter(|axis| axis.index == index)?))
+    }
+
     /// Whether the open block may run more than once.
     pub fn is_repeated(&self) -> bool {
         self.last_unrepeated(1) < self.depth()
@@ -165,7 +178,7 @@ impl<'a> Translator<'a> {
             Entry::Lazy | Entry::Proc { .. } => self.builder.begin_proc(),
             _ => self.builder.begin(),
         }
-        self.scopes.levels.push(Level { entry, expected: Vec::new(), constants: FxHashMap::default() });
+        self.scopes.levels.push(Level { entry, axis: None, expected: Vec::new(), constants: FxHashMap::default() });
         let span = self.builder.span;
         let results = self.scoped(build);
         self.builder.span = span;

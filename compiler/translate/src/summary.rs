@@ -137,6 +137,10 @@ impl<'a> Summary<'a> {
         !weight.costly && weight.nodes <= LIGHT
     }
 
+    pub fn is_small(&self, def: DefId) -> bool {
+        self.weight(def).nodes <= SMALL
+    }
+
     /// Whether each call of a function or equation is replaced by its body.
     pub fn is_expanded(&self, def: DefId) -> bool {
         match self.program[def].kind {

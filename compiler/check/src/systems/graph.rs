@@ -43,7 +43,7 @@ impl Graph {
                 walk::each_expr(part, &mut |expr| match expr.kind {
                     ExprKind::Var(var) => pending.extend(owner.map(|owner| (owner, var))),
                     ExprKind::Call(callee, _) => called.push(callee),
-                    _ => walk::each_binder(expr, &mut bind),
+                    _ => expr.for_each_binder_mut(|var| bind(*var)),
                 });
             }
             called.sort();

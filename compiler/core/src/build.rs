@@ -1,8 +1,9 @@
 //! Constructors of core expressions. Each assumes that its operands have the types that the core asks for.
 
-use crystal_core::{Builtin, Cause, Comparison, End, Expr, ExprKind, Generator, Prim, Scalar, Var};
 use crystal_source::Span;
 use crystal_value::Type;
+
+use crate::{Builtin, Cause, Comparison, End, Expr, ExprKind, Generator, Prim, Scalar, Var};
 
 /// Values to evaluate in order before an expression that reads them.
 pub type Lets = Vec<(Var, Expr)>;
