@@ -5,17 +5,19 @@ use std::os::unix::process::ExitStatusExt;
 use std::panic::{UnwindSafe, catch_unwind};
 use std::process::ExitStatus;
 
-const PATIENCE_SECONDS: u32 = 30;
+/// Ends a deadlock, which takes no processor time.
+const PATIENCE_SECONDS: u32 = 120;
 
-/// The text that `work` gives, or how it went wrong.
-pub fn isolated(work: impl FnOnce() -> String + UnwindSafe) -> Result<String, String> {
+/// The text that `work` gives within this much processor time, or how it went wrong.
+pub fn isolated(seconds: u64, work: impl FnOnce() -> String + UnwindSafe) -> Result<String, String> {
     let (mut reader, mut writer) = std::io::pipe().expect("the system has a pipe to spare");
     // SAFETY: the harness's other thread only waits for this one, so it holds no lock. The child never returns.
     let child = unsafe { libc::fork() };
     assert!(child >= 0, "cannot fork");
     if child == 0 {
-        // SAFETY: neither call has preconditions.
+        // SAFETY: the calls have no preconditions but a readable limit.
         unsafe {
+            libc::setrlimit(libc::RLIMIT_CPU, &libc::rlimit { rlim_cur: seconds, rlim_max: seconds });
             libc::alarm(PATIENCE_SECONDS);
             std::panic::set_hook(Box::new(|_| ()));
             let outcome = catch_unwind(work).map_err(|panic| {

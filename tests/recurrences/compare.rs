@@ -12,7 +12,8 @@ use crate::generator::Case;
 
 /// Many cycles never settle.
 const MAX_ROUNDS: u64 = 150;
-const MAX_MEMORY: usize = 1 << 30;
+const MAX_MEMORY: usize = 128 << 20;
+const MAX_SECONDS: u64 = 20;
 
 /// A way to run the JIT.
 pub struct Mode {
@@ -60,9 +61,13 @@ pub struct Mismatch {
 /// but for the bits of regrouped floats, where the first mode is.
 pub fn compare(case: &Case, folder: &Path, modes: impl IntoIterator<Item = usize>) -> Result<bool, Mismatch> {
     let job = write(case, folder).expect("the folder is writable");
-    let mut expected = run(&job, Engine::Interpret, &PLAIN);
+    let mut expected = run(&job, Engine::Interpret, if case.is_wild { 1 } else { MAX_SECONDS }, &PLAIN);
+    let is_endless = matches!(&expected, Outcome::Undefined(why) if why.contains("memory"));
+    if case.is_wild && (is_endless || matches!(expected, Outcome::Broken(_))) {
+        return Ok(false);
+    }
     for (place, mode) in modes.into_iter().enumerate() {
-        let found = run(&job, Engine::Jit, &MODES[mode]);
+        let found = run(&job, Engine::Jit, MAX_SECONDS, &MODES[mode]);
         match (&expected, &found) {
             (Outcome::Undefined(_), Outcome::Undefined(_)) => {}
             (Outcome::Printed(old), Outcome::Printed(new))
@@ -98,10 +103,10 @@ fn write(case: &Case, folder: &Path) -> std::io::Result<Job> {
     Ok(job)
 }
 
-fn run(job: &Job, engine: Engine, &Mode { threads, grain, vector_bits, demand }: &Mode) -> Outcome {
+fn run(job: &Job, engine: Engine, seconds: u64, &Mode { threads, grain, vector_bits, demand }: &Mode) -> Outcome {
     let (max_rounds, max_memory) = (Some(MAX_ROUNDS), Some(MAX_MEMORY));
     let options = Options { threads, grain, vector_bits, demand, max_rounds, max_memory, stats: false };
-    let outcome = isolated(|| match crystal_driver::run(job, engine, &options, &mut Log::default()) {
+    let outcome = isolated(seconds, || match crystal_driver::run(job, engine, &options, &mut Log::default()) {
         Ok(results) => results.iter().map(|(name, value)| format!("{name} = {value}; ")).collect(),
         Err(error) => {
             let message = &error.diagnostics[0].message;
@@ -119,7 +124,10 @@ fn run(job: &Job, engine: Engine, &Mode { threads, grain, vector_bits, demand }:
 fn near(left: &str, right: &str) -> bool {
     let [left, right] = [left, right].map(|text| Vec::from_iter(text.split([' ', ',', ';', '[', ']'])));
     let float = |word: &str| word.parse::<f64>().ok().filter(|_| word.contains(['.', 'e']));
-    let close = |(a, b): (f64, f64)| (a - b).abs() <= 1e-9 * a.abs() + f64::MIN_POSITIVE;
+    // Sums may cancel.
+    let largest =
+        left.iter().filter_map(|word| float(word)).filter(|a| a.is_finite()).fold(1.0, |most, a| a.abs().max(most));
+    let close = |(a, b): (f64, f64)| (a - b).abs() <= 1e-9 * a.abs() + 1e-12 * largest;
     left.len() == right.len()
         && left.iter().zip(right).all(|(&a, b)| a == b || float(a).zip(float(b)).is_some_and(close))
 }

@@ -15,6 +15,8 @@ pub struct Case {
     pub inputs: Vec<(String, String)>,
     /// Whether it has float sums, which the engines may group differently.
     pub regroups: bool,
+    /// Whether it may be ill-typed, or too large to interpret.
+    pub is_wild: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -97,7 +99,12 @@ pub fn generate(choices: &mut Choices) -> Case {
     };
     generator.system();
     generator.outputs();
-    Case { program: generator.definitions.join(",\n") + ".\n", inputs: generator.inputs, regroups: generator.regroups }
+    Case {
+        program: generator.definitions.join(",\n") + ".\n",
+        inputs: generator.inputs,
+        regroups: generator.regroups,
+        is_wild: false,
+    }
 }
 
 impl Generator<'_> {

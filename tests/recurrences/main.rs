@@ -7,6 +7,7 @@ mod compare;
 mod consumers;
 mod expressions;
 mod generator;
+mod mutants;
 mod reads;
 mod structures;
 
@@ -25,7 +26,7 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 fn generate(choices: &mut Choices) -> Case {
-    if choices.one_in(3) { structures::generate(choices) } else { generator::generate(choices) }
+    [generator::generate, structures::generate, mutants::generate][choices.weighted(&[2, 1, 3])](choices)
 }
 
 /// A case's folder stays only if it fails.
@@ -68,5 +69,5 @@ fn the_jit_agrees_with_the_interpreter() {
     }
     println!("{defined} of {count} programs have defined results");
     assert_eq!(failures, 0, "the engines disagree");
-    assert!(count < 100 || 2 * defined > count, "too few programs have results to compare");
+    assert!(count < 100 || 3 * defined > count, "too few programs have results to compare");
 }

@@ -120,7 +120,12 @@ pub fn generate(choices: &mut Choices) -> Case {
     generator.variables.push(("r".into(), ty));
     program += &format!("output s = {},\noutput t = r.\n", generator.expression(other, 3));
     let inputs = [("A", "[3,1,4,1,5,9,2,6,5,3,5,8,9,7,9,3,2]"), ("M", "[[2,7,1],[8,2,8],[1,8,2],[8,4,5]]")];
-    Case { program, inputs: inputs.map(|(name, json)| (name.into(), json.into())).into(), regroups: false }
+    Case {
+        program,
+        inputs: inputs.map(|(name, json)| (name.into(), json.into())).into(),
+        regroups: false,
+        is_wild: false,
+    }
 }
 
 impl Generator<'_> {
