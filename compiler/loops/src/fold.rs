@@ -276,7 +276,9 @@ impl Builder {
             _ => (op, (left, right)),
         };
         let ty = match self.type_of(left) {
-            Ty::Vector(Lane::I32 | Lane::I64, _) if matches!(op, Comparison::NotEqual | Comparison::LessEqual) => {
+            Ty::Vector(Lane::I16 | Lane::I32 | Lane::I64, _)
+                if matches!(op, Comparison::NotEqual | Comparison::LessEqual) =>
+            {
                 let opposite = if op == Comparison::NotEqual { Comparison::Equal } else { Comparison::Greater };
                 let fails = self.compare(opposite, left, right);
                 return self.not(fails);

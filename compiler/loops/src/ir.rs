@@ -25,6 +25,7 @@ pub enum Ty {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Lane {
+    I16,
     I32,
     I64,
     F64,
@@ -149,9 +150,9 @@ pub enum VectorOp {
     Ramp,
     /// An int in every lane.
     Splat(Value),
-    /// Half 0 or half 1 of the 32-bit lanes, with their signs extended.
+    /// Half 0 or half 1 of the lanes, with their signs extended to twice the bits.
     Widen(Value, u8),
-    /// The low 32 bits of the lanes of one vector, and then of another.
+    /// The low halves of the lanes of one vector, and then of another.
     Narrow(Value, Value),
     /// Lane `i` takes lane `i xor` this.
     Exchange(Value, u8),
@@ -213,6 +214,10 @@ pub struct Address {
 pub enum Cell {
     /// One byte, 0 or 1.
     Bool,
+    /// A signed 16-bit int that is known to lie in `-limit <= v < limit`. It is neither masked nor gathered.
+    Short {
+        limit: u16,
+    },
     /// A signed 32-bit int that is known to lie in `-2^bits <= v < 2^bits`.
     Narrow {
         bits: u8,
@@ -298,6 +303,7 @@ impl Lane {
     /// The cell that holds any value of it.
     pub fn cell(self) -> Cell {
         match self {
+            Lane::I16 => Cell::Short { limit: 1 << 15 },
             Lane::I32 => Cell::Narrow { bits: 31 },
             Lane::I64 => Cell::Int,
             Lane::F64 => Cell::Float,
@@ -305,7 +311,11 @@ impl Lane {
     }
 
     pub fn bytes(self) -> u32 {
-        if self == Lane::I32 { 4 } else { 8 }
+        match self {
+            Lane::I16 => 2,
+            Lane::I32 => 4,
+            Lane::I64 | Lane::F64 => 8,
+        }
     }
 
     /// The lane of the mask that chooses between such lanes.
@@ -324,13 +334,14 @@ impl Cell {
     pub fn ty(self) -> Ty {
         match self {
             Cell::Bool => Ty::Bool,
-            Cell::Narrow { .. } | Cell::Int => Ty::Int,
+            Cell::Short { .. } | Cell::Narrow { .. } | Cell::Int => Ty::Int,
             Cell::Float => Ty::Float,
         }
     }
 
     pub fn lane(self) -> Lane {
         match self {
+            Cell::Short { .. } => Lane::I16,
             Cell::Bool | Cell::Narrow { .. } => Lane::I32,
             Cell::Int => Lane::I64,
             Cell::Float => Lane::F64,

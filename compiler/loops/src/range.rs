@@ -42,6 +42,7 @@ impl Range {
     pub fn of_cell(cell: Cell) -> Range {
         match cell {
             Cell::Bool => Range::BOOL,
+            Cell::Short { limit } => Range::new(-i128::from(limit), i128::from(limit) - 1),
             Cell::Narrow { bits } => Range::signed(bits.into()),
             Cell::Int | Cell::Float => Range::FULL,
         }

@@ -162,6 +162,7 @@ impl Display for FunctionId {
 impl Display for Cell {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match self {
+            Cell::Short { limit } => write!(f, "short{limit}"),
             Cell::Narrow { bits } => write!(f, "narrow{bits}"),
             cell => write!(f, "{}", word(cell)),
         }

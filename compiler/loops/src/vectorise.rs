@@ -92,8 +92,9 @@ impl Vectoriser {
             return Vec::new();
         }
         let trips = code.facts().difference(each.end, each.start);
-        let narrow = body.any(|op| op.cell().is_some_and(|cell| cell.lane() == Lane::I32));
-        let lanes = self.bits / if narrow { 32 } else { 64 };
+        let has = |lane| body.any(|op| op.cell().is_some_and(|cell| cell.lane() == lane));
+        let narrowest = [Lane::I16, Lane::I32].into_iter().find(|&lane| has(lane)).unwrap_or(Lane::I64);
+        let lanes = self.bits / 8 / narrowest.bytes();
 
         // A chain from trip to trip runs at the speed of its latency, unless others run beside it.
         let mut chains = reductions.iter().filter(|reduction| reduction.ty == Ty::Float).count();
@@ -106,7 +107,7 @@ impl Vectoriser {
         let room = u32::checked_div(registers, chains as u32).unwrap_or(1).clamp(1, MOST_INTERLEAVED);
         let copies = (0..=room.ilog2()).rev().map(|log| 1 << log).find(|copies| trips.high >= (copies * lanes).into());
 
-        let plan = |copies| Plan { bits: self.bits, lanes: copies * lanes, narrow };
+        let plan = |copies| Plan { bits: self.bits, lanes: copies * lanes, narrowest };
         match copies {
             Some(copies) if copies > 1 && trips.low < (copies * lanes).into() => vec![plan(copies), plan(1)],
             _ => copies.map(plan).into_iter().collect(),

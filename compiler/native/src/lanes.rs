@@ -1,6 +1,6 @@
 //! Vector operations in Cranelift's instructions, which have 128 bits on every processor.
 
-use cranelift_codegen::ir::types::{F64, I8X16, I32, I32X4, I64};
+use cranelift_codegen::ir::types::{F64, I8X16, I16, I32, I32X4, I64};
 use cranelift_codegen::ir::{self as clif, Endianness, InstBuilder, MemFlagsData, Type};
 use crystal_loops::*;
 
@@ -8,6 +8,7 @@ use crate::scalar::{MEMORY, Translator};
 
 pub(crate) fn lane_type(lane: Lane) -> Type {
     match lane {
+        Lane::I16 => I16,
         Lane::I32 => I32,
         Lane::I64 => I64,
         Lane::F64 => F64,
@@ -54,12 +55,19 @@ impl Translator<'_> {
             VectorOp::Constant(bits) => self.constant(ty, |_| bits),
             VectorOp::Ramp => self.constant(ty, |number| number),
             VectorOp::Splat(_) => {
-                let lane = if ty == I32X4 { self.builder.ins().ireduce(I32, operand()) } else { operand() };
+                let lane = if ty.lane_type() == I64 {
+                    operand()
+                } else {
+                    self.builder.ins().ireduce(ty.lane_type(), operand())
+                };
                 self.builder.ins().splat(ty, lane)
             }
             VectorOp::Widen(_, 0) => self.builder.ins().swiden_low(operand()),
             VectorOp::Widen(..) => self.builder.ins().swiden_high(operand()),
-            VectorOp::Narrow(low, high) => self.shuffle([low, high], ty, |byte| byte / 4 * 8 + byte % 4),
+            VectorOp::Narrow(low, high) => {
+                let size = ty.lane_type().bytes() as u8;
+                self.shuffle([low, high], ty, |byte| byte / size * 2 * size + byte % size)
+            }
             VectorOp::Exchange(value, distance) => {
                 self.shuffle([value; 2], ty, |byte| byte ^ (distance * ty.lane_type().bytes() as u8))
             }

@@ -324,6 +324,7 @@ impl Translator<'_> {
         let ins = self.builder.ins();
         match cell {
             Cell::Bool => ins.load(I8, MEMORY, base, address.offset),
+            Cell::Short { .. } => ins.sload16(I64, MEMORY, base, address.offset),
             Cell::Narrow { .. } => ins.sload32(MEMORY, base, address.offset),
             Cell::Int => ins.load(I64, MEMORY, base, address.offset),
             Cell::Float => ins.load(F64, MEMORY, base, address.offset),
@@ -333,6 +334,7 @@ impl Translator<'_> {
     fn store(&mut self, address: Address, cell: Cell, value: Value) {
         let (base, value) = (self.indexed(address), self.get(value));
         match cell {
+            Cell::Short { .. } => self.builder.ins().istore16(MEMORY, value, base, address.offset),
             Cell::Narrow { .. } => self.builder.ins().istore32(MEMORY, value, base, address.offset),
             _ => self.builder.ins().store(MEMORY, value, base, address.offset),
         };

@@ -161,12 +161,13 @@ impl Writer<'_> {
             _ => (left.clone(), right.clone()),
         };
         let range = Range::exact(op, left.range(), right.range()).wrapped();
-        let lane = match op {
-            _ if !range.within(NARROW) || !self.plan.narrow => Lane::I64,
+        let lane = self.lane_for(range).max(match op {
             // The low bits of these results depend only on the low bits of the operands.
-            Add | Subtract | Multiply | And | Or | Xor => left.lane().max(right.lane()).unwrap_or(Lane::I32),
-            _ => self.common_lane(&[&left, &right]),
-        };
+            Add | Subtract | And | Or | Xor => left.lane().max(right.lane()).unwrap_or(Lane::I16),
+            Multiply => left.lane().max(right.lane()).unwrap_or(Lane::I32).max(Lane::I32),
+            Min | Max => self.common_lane(&[&left, &right]),
+            _ => self.common_lane(&[&left, &right]).max(Lane::I32),
+        });
         // A count must be less than the width of the lane.
         let shifts = matches!(op, ShiftLeft | ShiftRightLogical | ShiftRightArithmetic);
         let lane = if shifts && !right.range().within(Range::new(0, 31)) { Lane::I64 } else { lane };

@@ -38,7 +38,7 @@ impl Writer<'_> {
     /// Whether any lane of these vectors is negative.
     pub fn any(&mut self, vectors: &[Value]) -> Value {
         let mut found = self.code.boolean(false);
-        for lane in [Lane::I32, Lane::I64] {
+        for lane in [Lane::I16, Lane::I32, Lane::I64] {
             let alike: Vec<_> =
                 vectors.iter().filter(|&&vector| self.code.type_of(vector).lane() == Some(lane)).collect();
             if let Some(signs) = alike.into_iter().copied().reduce(|a, b| self.code.binary(Binary::Or, a, b)) {
@@ -77,9 +77,15 @@ impl Writer<'_> {
         if lanes.range.within(allowed) {
             return;
         }
-        if lanes.lane == Lane::I32 && self.mask.is_none() && i32::try_from(limit).is_ok() {
+        if lanes.lane <= Lane::I32
+            && self.mask.is_none()
+            && Range::point(limit).within(Range::of_cell(lanes.lane.cell()))
+        {
             for &part in &lanes.parts {
-                match self.alarms.extremes.iter_mut().find(|extreme| (extreme.1, extreme.2) == (op, limit)) {
+                let is_alike = |extreme: &&mut (Value, _, _)| {
+                    (self.code.type_of(extreme.0), extreme.1, extreme.2) == (self.code.type_of(part), op, limit)
+                };
+                match self.alarms.extremes.iter_mut().find(is_alike) {
                     Some((extreme, ..)) => *extreme = self.code.binary(op, *extreme, part),
                     None => self.alarms.extremes.push((part, op, limit)),
                 }

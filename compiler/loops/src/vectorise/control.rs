@@ -218,7 +218,7 @@ impl Writer<'_> {
         let types = self.source_types(&each.state);
         // Totals of their own keep narrow lanes, which the state could not.
         let extremes = reductions::find(self.source.function, each).filter(|all| {
-            self.plan.narrow && !all.is_empty() && all.iter().all(|reduction| reduction.is_int_extreme())
+            self.plan.narrowest < Lane::I64 && !all.is_empty() && all.iter().all(|reduction| reduction.is_int_extreme())
         });
         if extremes.is_some() {
             let runs = self.code.compare(Comparison::Less, start, end);

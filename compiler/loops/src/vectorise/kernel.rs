@@ -26,8 +26,8 @@ pub struct Plan {
     pub bits: u32,
     /// How many trips run at once. A value takes as many registers as that needs.
     pub lanes: u32,
-    /// Whether ints may have 32-bit lanes.
-    pub narrow: bool,
+    /// The narrowest lane that ints may have.
+    pub narrowest: Lane,
 }
 
 pub struct Kernel {

@@ -38,6 +38,9 @@ impl Writer<'_> {
                 return Some(Layout::Consecutive { first, reversed: step < 0 });
             }
         }
+        if cell.lane() == Lane::I16 {
+            return None;
+        }
         if let Some(base) = base.uniform().filter(|_| matches!(scale, 1 | 2 | 4 | 8)) {
             return Some(Layout::Scattered { base, index, scale, offset });
         }
@@ -84,9 +87,9 @@ impl Writer<'_> {
         (0..).zip(masks).map(access).collect()
     }
 
-    /// No processor masks bytes as it does wider lanes.
+    /// Not every processor masks bytes and shorts as it does wider lanes.
     fn can_stream(&self, cell: Cell) -> bool {
-        cell != Cell::Bool || self.mask.is_none()
+        cell.bytes() >= 4 || self.mask.is_none()
     }
 
     /// `length` is that of the array, if it is known and uniform.

@@ -159,12 +159,10 @@ impl Writer<'_> {
         let (mut initial, mut state, mut next) = (Vec::new(), Vec::new(), Vec::new());
         for (reduction, contribution) in reductions.iter().zip(&contributions) {
             let range = self.total_range(reduction, contribution, trips);
-            let lane = match self.common_lane(&[contribution]) {
-                Lane::I32 if !range.within(NARROW) => Lane::I64,
-                lane => lane,
-            };
+            let lane = self.common_lane(&[contribution]).max(self.lane_for(range));
             let identity = match (reduction.ty, lane) {
                 (Ty::Bool, _) => -reduction.identity(),
+                (_, Lane::I16) => reduction.identity().clamp(i16::MIN.into(), i16::MAX.into()),
                 (_, Lane::I32) => reduction.identity().clamp(i32::MIN.into(), i32::MAX.into()),
                 _ => reduction.identity(),
             };

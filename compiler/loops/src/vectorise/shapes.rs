@@ -117,7 +117,8 @@ impl Writer<'_> {
     }
 
     pub fn filled(&mut self, lane: Lane, bits: i64) -> Lanes {
-        let bits = if lane == Lane::I32 { (bits as i32).into() } else { bits };
+        let spare = 64 - 8 * lane.bytes();
+        let bits = bits << spare >> spare;
         let vector = self.vector(VectorOp::Constant(bits), lane);
         self.repeated(vector, if lane == Lane::F64 { Range::FULL } else { Range::point(bits) })
     }
@@ -171,22 +172,29 @@ impl Writer<'_> {
     }
 
     pub fn resize(&mut self, lanes: &Lanes, lane: Lane) -> Lanes {
-        let ops: Vec<_> = match (lanes.lane, lane) {
-            (Lane::I32, Lane::I64) => {
-                lanes.parts.iter().flat_map(|&part| [0, 1].map(|half| VectorOp::Widen(part, half))).collect()
-            }
-            (Lane::I64, Lane::I32) => lanes.parts.chunks(2).map(|pair| VectorOp::Narrow(pair[0], pair[1])).collect(),
-            _ => return lanes.clone(),
+        if lanes.lane.bytes() == lane.bytes() {
+            return lanes.clone();
+        }
+        let ops: Vec<_> = match lanes.lane < lane {
+            true => lanes.parts.iter().flat_map(|&part| [0, 1].map(|half| VectorOp::Widen(part, half))).collect(),
+            false => lanes.parts.chunks(2).map(|pair| VectorOp::Narrow(pair[0], pair[1])).collect(),
         };
-        Lanes { parts: ops.into_iter().map(|op| self.vector(op, lane)).collect(), lane, range: lanes.range }
+        let next = if lanes.lane == Lane::I32 { lane } else { Lane::I32 };
+        let parts = ops.into_iter().map(|op| self.vector(op, next)).collect();
+        self.resize(&Lanes { parts, lane: next, range: lanes.range }, lane)
+    }
+
+    /// The narrowest lane that the plan allows for ints of a range.
+    pub fn lane_for(&self, range: Range) -> Lane {
+        let holds = |&lane: &Lane| lane >= self.plan.narrowest && range.within(Range::of_cell(lane.cell()));
+        [Lane::I16, Lane::I32].into_iter().find(holds).unwrap_or(Lane::I64)
     }
 
     /// The narrowest lane that suits values of these shapes, without narrowing any that are vectors already.
     pub fn common_lane(&self, shapes: &[&Shape]) -> Lane {
         let needs = |shape: &Shape| match shape {
             Shape::Lanes(lanes) => lanes.lane,
-            Shape::Line(line) if self.plan.narrow && line.range.within(NARROW) => Lane::I32,
-            Shape::Line(_) => Lane::I64,
+            Shape::Line(line) => self.lane_for(line.range),
         };
         shapes.iter().map(|shape| needs(shape)).max().unwrap_or(Lane::I64)
     }

@@ -170,11 +170,11 @@ impl Line {
 
 /// Into a general register, a mask, and vectors of 256 and 512 bits.
 const MOVES: [Code; 4] =
-    [Code::Mov_r64_rm64, Code::VEX_Kmovw_kr_km16, Code::VEX_Vmovdqu_ymm_ymmm256, Code::EVEX_Vmovdqu32_zmm_k1z_zmmm512];
+    [Code::Mov_r64_rm64, Code::VEX_Kmovd_kr_km32, Code::VEX_Vmovdqu_ymm_ymmm256, Code::EVEX_Vmovdqu32_zmm_k1z_zmmm512];
 
 /// Out of them.
 const STORES: [Code; 4] =
-    [Code::Mov_rm64_r64, Code::VEX_Kmovw_m16_kr, Code::VEX_Vmovdqu_ymmm256_ymm, Code::EVEX_Vmovdqu32_zmmm512_k1z_zmm];
+    [Code::Mov_rm64_r64, Code::VEX_Kmovd_m32_kr, Code::VEX_Vmovdqu_ymmm256_ymm, Code::EVEX_Vmovdqu32_zmmm512_k1z_zmm];
 
 impl Program {
     pub fn is_wide(&self) -> bool {

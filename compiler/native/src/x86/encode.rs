@@ -95,6 +95,7 @@ fn item(program: &Program, numbers: &[u8], instruction: &Instruction) -> Result<
             // The second bytes of the first four registers come between.
             (Class::General, 1) if number >= 4 => Register::AH,
             (Class::General, 1) => Register::AL,
+            (Class::General, 2) => Register::AX,
             (Class::General, 4) => Register::EAX,
             (Class::General, _) => Register::RAX,
             (Class::Vector, 64) => Register::ZMM0,

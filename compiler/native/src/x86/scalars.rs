@@ -117,6 +117,7 @@ impl Selector<'_> {
         let (memory, value) = (self.memory(address), self.get(value));
         let code = match cell.bytes() {
             1 => Code::Mov_rm8_r8,
+            2 => Code::Mov_rm16_r16,
             4 => Code::Mov_rm32_r32,
             _ => Code::Mov_rm64_r64,
         };
@@ -138,6 +139,7 @@ impl Selector<'_> {
             Op::Load(address, cell) => {
                 let code = match cell.bytes() {
                     1 => Code::Movzx_r64_rm8,
+                    2 => Code::Movsx_r64_rm16,
                     4 => Code::Movsxd_r64_rm32,
                     _ => Code::Mov_r64_rm64,
                 };

@@ -22,19 +22,24 @@ fn binary_codes(op: Binary, lane: Lane) -> Codes {
         (Binary::And, _) => AND,
         (Binary::Or, _) => OR,
         (Binary::Xor, _) => XOR,
+        (Binary::Add, Lane::I16) => [VEX_Vpaddw_ymm_ymm_ymmm256, EVEX_Vpaddw_zmm_k1z_zmm_zmmm512],
         (Binary::Add, Lane::I32) => [VEX_Vpaddd_ymm_ymm_ymmm256, EVEX_Vpaddd_zmm_k1z_zmm_zmmm512b32],
         (Binary::Add, Lane::I64) => [VEX_Vpaddq_ymm_ymm_ymmm256, EVEX_Vpaddq_zmm_k1z_zmm_zmmm512b64],
         (Binary::Add, Lane::F64) => [VEX_Vaddpd_ymm_ymm_ymmm256, EVEX_Vaddpd_zmm_k1z_zmm_zmmm512b64_er],
+        (Binary::Subtract, Lane::I16) => [VEX_Vpsubw_ymm_ymm_ymmm256, EVEX_Vpsubw_zmm_k1z_zmm_zmmm512],
         (Binary::Subtract, Lane::I32) => [VEX_Vpsubd_ymm_ymm_ymmm256, EVEX_Vpsubd_zmm_k1z_zmm_zmmm512b32],
         (Binary::Subtract, Lane::I64) => [VEX_Vpsubq_ymm_ymm_ymmm256, EVEX_Vpsubq_zmm_k1z_zmm_zmmm512b64],
         (Binary::Subtract, Lane::F64) => [VEX_Vsubpd_ymm_ymm_ymmm256, EVEX_Vsubpd_zmm_k1z_zmm_zmmm512b64_er],
+        (Binary::Multiply, Lane::I16) => [VEX_Vpmullw_ymm_ymm_ymmm256, EVEX_Vpmullw_zmm_k1z_zmm_zmmm512],
         (Binary::Multiply, Lane::I32) => [VEX_Vpmulld_ymm_ymm_ymmm256, EVEX_Vpmulld_zmm_k1z_zmm_zmmm512b32],
         (Binary::Multiply, Lane::I64) => [INVALID, EVEX_Vpmullq_zmm_k1z_zmm_zmmm512b64],
         (Binary::Multiply, Lane::F64) => [VEX_Vmulpd_ymm_ymm_ymmm256, EVEX_Vmulpd_zmm_k1z_zmm_zmmm512b64_er],
         (Binary::Divide, _) => [VEX_Vdivpd_ymm_ymm_ymmm256, EVEX_Vdivpd_zmm_k1z_zmm_zmmm512b64_er],
+        (Binary::Min, Lane::I16) => [VEX_Vpminsw_ymm_ymm_ymmm256, EVEX_Vpminsw_zmm_k1z_zmm_zmmm512],
         (Binary::Min, Lane::I32) => [VEX_Vpminsd_ymm_ymm_ymmm256, EVEX_Vpminsd_zmm_k1z_zmm_zmmm512b32],
         (Binary::Min, Lane::I64) => [INVALID, EVEX_Vpminsq_zmm_k1z_zmm_zmmm512b64],
         (Binary::Min, Lane::F64) => [VEX_Vminpd_ymm_ymm_ymmm256, EVEX_Vminpd_zmm_k1z_zmm_zmmm512b64_sae],
+        (Binary::Max, Lane::I16) => [VEX_Vpmaxsw_ymm_ymm_ymmm256, EVEX_Vpmaxsw_zmm_k1z_zmm_zmmm512],
         (Binary::Max, Lane::I32) => [VEX_Vpmaxsd_ymm_ymm_ymmm256, EVEX_Vpmaxsd_zmm_k1z_zmm_zmmm512b32],
         (Binary::Max, Lane::I64) => [INVALID, EVEX_Vpmaxsq_zmm_k1z_zmm_zmmm512b64],
         (Binary::Max, Lane::F64) => [VEX_Vmaxpd_ymm_ymm_ymmm256, EVEX_Vmaxpd_zmm_k1z_zmm_zmmm512b64_sae],
@@ -63,6 +68,11 @@ fn shift_codes(op: Binary, lane: Lane) -> Codes {
 /// The first for 32-bit lanes, and the second for 64-bit lanes.
 fn sized<T>(lane: Lane, narrow: T, wide: T) -> T {
     if lane == Lane::I32 { narrow } else { wide }
+}
+
+/// For lanes of 16, 32 and 64 bits.
+fn by_size<T: Copy>(lane: Lane, choices: [T; 3]) -> T {
+    choices[lane.bytes().ilog2() as usize - 1]
 }
 
 const ORDERED: u8 = 7;
@@ -123,7 +133,11 @@ impl Selector<'_> {
     pub fn vector(&mut self, result: Value, op: &Op, lane: Lane) -> Virtual {
         if let Some(mask) = self.program.is_wide().then(|| self.make_mask(op, lane)).flatten() {
             self.masks.insert(result, mask);
-            return self.make(Class::Vector, sized(lane, EVEX_Vpmovm2d_zmm_kr, EVEX_Vpmovm2q_zmm_kr), &[mask.read()]);
+            return self.make(
+                Class::Vector,
+                by_size(lane, [EVEX_Vpmovm2w_zmm_kr, EVEX_Vpmovm2d_zmm_kr, EVEX_Vpmovm2q_zmm_kr]),
+                &[mask.read()],
+            );
         }
         match *op {
             Op::Unary(op, value) => {
@@ -152,7 +166,14 @@ impl Selector<'_> {
             }
             Op::Select(mask, then, otherwise) if self.program.is_wide() => {
                 let (then, otherwise, under) = (self.get(then), self.get(otherwise), self.under(mask, false));
-                let code = sized(lane, EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32, EVEX_Vpblendmq_zmm_k1z_zmm_zmmm512b64);
+                let code = by_size(
+                    lane,
+                    [
+                        EVEX_Vpblendmw_zmm_k1z_zmm_zmmm512,
+                        EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32,
+                        EVEX_Vpblendmq_zmm_k1z_zmm_zmmm512b64,
+                    ],
+                );
                 self.make(Class::Vector, code, &[otherwise.read(), then.source(), under])
             }
             Op::Select(mask, then, otherwise) => {
@@ -178,14 +199,21 @@ impl Selector<'_> {
                 Some(&Op::Compare(op, left, right)) => {
                     return Some(self.compare_to_mask(predicate(op) ^ 4, left, right));
                 }
-                _ => (sized(lane, VEX_Knotw_kr_kr, VEX_Knotb_kr_kr), vec![mask(inner)?]),
+                _ => (by_size(lane, [VEX_Knotd_kr_kr, VEX_Knotw_kr_kr, VEX_Knotb_kr_kr]), vec![mask(inner)?]),
             },
-            Op::Binary(Binary::And, left, right) => (VEX_Kandw_kr_kr_kr, vec![mask(left)?, mask(right)?]),
-            Op::Binary(Binary::Or, left, right) => (VEX_Korw_kr_kr_kr, vec![mask(left)?, mask(right)?]),
-            Op::Binary(Binary::Xor, left, right) => (VEX_Kxorw_kr_kr_kr, vec![mask(left)?, mask(right)?]),
-            Op::Vector(VectorOp::Widen(value, 0)) => (VEX_Kmovb_kr_km8, vec![mask(value)?]),
-            Op::Vector(VectorOp::Widen(value, _)) => (VEX_Kshiftrw_kr_kr_imm8, vec![mask(value)?, Operand::byte(8)]),
-            Op::Vector(VectorOp::Narrow(low, high)) => (VEX_Kunpckbw_kr_kr_kr, vec![mask(high)?, mask(low)?]),
+            Op::Binary(Binary::And, left, right) => (VEX_Kandd_kr_kr_kr, vec![mask(left)?, mask(right)?]),
+            Op::Binary(Binary::Or, left, right) => (VEX_Kord_kr_kr_kr, vec![mask(left)?, mask(right)?]),
+            Op::Binary(Binary::Xor, left, right) => (VEX_Kxord_kr_kr_kr, vec![mask(left)?, mask(right)?]),
+            Op::Vector(VectorOp::Widen(value, 0)) => {
+                (sized(lane, VEX_Kmovw_kr_km16, VEX_Kmovb_kr_km8), vec![mask(value)?])
+            }
+            Op::Vector(VectorOp::Widen(value, _)) => {
+                (VEX_Kshiftrd_kr_kr_imm8, vec![mask(value)?, Operand::byte(sized(lane, 16, 8))])
+            }
+            Op::Vector(VectorOp::Narrow(low, high)) => (
+                if lane == Lane::I16 { VEX_Kunpckwd_kr_kr_kr } else { VEX_Kunpckbw_kr_kr_kr },
+                vec![mask(high)?, mask(low)?],
+            ),
             _ => return None,
         };
         Some(self.make(Class::Mask, code, &operands))
@@ -193,6 +221,7 @@ impl Selector<'_> {
 
     fn compare_to_mask(&mut self, predicate: u8, left: Value, right: Value) -> Virtual {
         let code = match self.lane(left) {
+            Lane::I16 => EVEX_Vpcmpw_kr_k1_zmm_zmmm512_imm8,
             Lane::I32 => EVEX_Vpcmpd_kr_k1_zmm_zmmm512b32_imm8,
             Lane::I64 => EVEX_Vpcmpq_kr_k1_zmm_zmmm512b64_imm8,
             Lane::F64 => EVEX_Vcmppd_kr_k1_zmm_zmmm512b64_imm8_sae,
@@ -204,7 +233,10 @@ impl Selector<'_> {
     /// The signs of a vector, in a mask register.
     fn mask(&mut self, value: Value) -> Virtual {
         self.masks.get(&value).copied().unwrap_or_else(|| {
-            let (code, vector) = (sized(self.lane(value), EVEX_Vpmovd2m_kr_zmm, EVEX_Vpmovq2m_kr_zmm), self.get(value));
+            let (code, vector) = (
+                by_size(self.lane(value), [EVEX_Vpmovw2m_kr_zmm, EVEX_Vpmovd2m_kr_zmm, EVEX_Vpmovq2m_kr_zmm]),
+                self.get(value),
+            );
             self.make(Class::Mask, code, &[vector.read()])
         })
     }
@@ -214,11 +246,14 @@ impl Selector<'_> {
     }
 
     pub fn test_signs(&mut self, value: Value) -> Flags {
-        let (code, signs) = match self.program.is_wide() {
-            true => (VEX_Kortestw_kr_kr, self.mask(value)),
-            false => (sized(self.lane(value), VEX_Vtestps_ymm_ymmm256, VEX_Vtestpd_ymm_ymmm256), self.get(value)),
-        };
-        self.emit(code, &[signs.read(), signs.read()]);
+        let lane = self.lane(value);
+        if self.program.is_wide() {
+            let signs = self.mask(value);
+            self.emit(VEX_Kortestd_kr_kr, &[signs.read(), signs.read()]);
+        } else {
+            let (vector, signs) = (self.get(value), self.constant(lane, |_| 1 << (8 * lane.bytes() - 1)));
+            self.emit(VEX_Vptest_ymm_ymmm256, &[vector.read(), signs.source()]);
+        }
         Flags(Comparison::NotEqual)
     }
 
@@ -228,11 +263,17 @@ impl Selector<'_> {
                 (VEX_Vcmppd_ymm_ymm_ymmm256_imm8, vec![left.read(), right.source(), Operand::byte(predicate(op))])
             }
             (_, Comparison::Equal) => (
-                sized(lane, VEX_Vpcmpeqd_ymm_ymm_ymmm256, VEX_Vpcmpeqq_ymm_ymm_ymmm256),
+                by_size(
+                    lane,
+                    [VEX_Vpcmpeqw_ymm_ymm_ymmm256, VEX_Vpcmpeqd_ymm_ymm_ymmm256, VEX_Vpcmpeqq_ymm_ymm_ymmm256],
+                ),
                 vec![left.read(), right.source()],
             ),
             _ => (
-                sized(lane, VEX_Vpcmpgtd_ymm_ymm_ymmm256, VEX_Vpcmpgtq_ymm_ymm_ymmm256),
+                by_size(
+                    lane,
+                    [VEX_Vpcmpgtw_ymm_ymm_ymmm256, VEX_Vpcmpgtd_ymm_ymm_ymmm256, VEX_Vpcmpgtq_ymm_ymm_ymmm256],
+                ),
                 vec![right.read(), left.source()],
             ),
         };
@@ -240,7 +281,10 @@ impl Selector<'_> {
     }
 
     fn blend(&mut self, lane: Lane, mask: Virtual, then: Virtual, otherwise: Virtual) -> Virtual {
-        let code = sized(lane, VEX_Vblendvps_ymm_ymm_ymmm256_ymm, VEX_Vblendvpd_ymm_ymm_ymmm256_ymm);
+        let code = by_size(
+            lane,
+            [VEX_Vpblendvb_ymm_ymm_ymmm256_ymm, VEX_Vblendvps_ymm_ymm_ymmm256_ymm, VEX_Vblendvpd_ymm_ymm_ymmm256_ymm],
+        );
         self.make(Class::Vector, code, &[otherwise.read(), then.source(), mask.read()])
     }
 
@@ -332,8 +376,12 @@ impl Selector<'_> {
     }
 
     fn broadcast(&mut self, lane: Lane, from: Operand) -> Virtual {
-        let narrow = [VEX_Vpbroadcastd_ymm_xmmm32, EVEX_Vpbroadcastd_zmm_k1z_xmmm32];
-        self.apply(sized(lane, narrow, [VEX_Vpbroadcastq_ymm_xmmm64, EVEX_Vpbroadcastq_zmm_k1z_xmmm64]), &[from])
+        const CODES: [Codes; 3] = [
+            [VEX_Vpbroadcastw_ymm_xmmm16, EVEX_Vpbroadcastw_zmm_k1z_xmmm16],
+            [VEX_Vpbroadcastd_ymm_xmmm32, EVEX_Vpbroadcastd_zmm_k1z_xmmm32],
+            [VEX_Vpbroadcastq_ymm_xmmm64, EVEX_Vpbroadcastq_zmm_k1z_xmmm64],
+        ];
+        self.apply(by_size(lane, CODES), &[from])
     }
 
     /// The upper half of a vector, in the lower half of a register.
@@ -351,8 +399,11 @@ impl Selector<'_> {
             (VectorOp::Constant(bits), _) => self.constant(lane, |_| bits),
             (VectorOp::Ramp, _) => self.constant(lane, |number| number),
             (VectorOp::Splat(_), [int]) if wide => {
-                let code = sized(lane, EVEX_Vpbroadcastd_zmm_k1z_r32, EVEX_Vpbroadcastq_zmm_k1z_r64);
-                self.make(Class::Vector, code, &[int.read().low(lane.bytes())])
+                let code = by_size(
+                    lane,
+                    [EVEX_Vpbroadcastw_zmm_k1z_r32, EVEX_Vpbroadcastd_zmm_k1z_r32, EVEX_Vpbroadcastq_zmm_k1z_r64],
+                );
+                self.make(Class::Vector, code, &[int.read().low(lane.bytes().max(4))])
             }
             (VectorOp::Splat(_), [int]) => {
                 let first = self.program.fresh(Class::Vector);
@@ -361,23 +412,33 @@ impl Selector<'_> {
             }
             (VectorOp::Widen(_, half), &[vector]) => {
                 let half = if half == 0 { vector } else { self.upper(vector) };
-                let codes = [VEX_Vpmovsxdq_ymm_xmmm128, EVEX_Vpmovsxdq_zmm_k1z_ymmm256];
+                let from_shorts = [VEX_Vpmovsxwd_ymm_xmmm128, EVEX_Vpmovsxwd_zmm_k1z_ymmm256];
+                let codes = sized(lane, from_shorts, [VEX_Vpmovsxdq_ymm_xmmm128, EVEX_Vpmovsxdq_zmm_k1z_ymmm256]);
                 self.apply(codes, &[half.source().low(self.program.bytes / 2)])
             }
             (VectorOp::Narrow(..), [low, high]) if wide => {
                 let evens = self.constant(lane, |number| 2 * number);
                 let result = self.duplicate(evens);
-                self.emit(EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32, &[result.update(), low.read(), high.source()]);
+                let code = if lane == Lane::I16 {
+                    EVEX_Vpermi2w_zmm_k1z_zmm_zmmm512
+                } else {
+                    EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32
+                };
+                self.emit(code, &[result.update(), low.read(), high.source()]);
                 result
             }
-            (VectorOp::Narrow(..), [low, high]) => {
-                let operands = [low.read(), high.source(), Operand::byte(0b10_00_10_00)];
-                let pairs = self.make(Class::Vector, VEX_Vshufps_ymm_ymm_ymmm256_imm8, &operands);
+            (VectorOp::Narrow(..), &[low, high]) => {
+                let pairs = if lane == Lane::I16 {
+                    let [low, high] = [low, high].map(|ints| self.with_constant(Binary::And, Lane::I32, ints, 0xFFFF));
+                    self.make(Class::Vector, VEX_Vpackusdw_ymm_ymm_ymmm256, &[low.read(), high.source()])
+                } else {
+                    let operands = [low.read(), high.source(), Operand::byte(0b10_00_10_00)];
+                    self.make(Class::Vector, VEX_Vshufps_ymm_ymm_ymmm256_imm8, &operands)
+                };
                 self.make(Class::Vector, VEX_Vpermq_ymm_ymmm256_imm8, &[pairs.source(), Operand::byte(0b11_01_10_00)])
             }
-            (VectorOp::Exchange(_, distance), [vector]) => {
-                let order = self.constant(Lane::I32, |number| number ^ (i64::from(distance) * sized(lane, 1, 2)));
-                self.apply(PERMUTE, &[order.read(), vector.source()])
+            (VectorOp::Exchange(_, distance), &[vector]) => {
+                self.exchange(vector, i64::from(distance) * i64::from(lane.bytes()))
             }
             (VectorOp::Permute(..), [vector, order]) => {
                 let codes = sized(lane, PERMUTE, [INVALID, EVEX_Vpermq_zmm_k1z_zmm_zmmm512b64]);
@@ -395,6 +456,20 @@ impl Selector<'_> {
             (VectorOp::Reinterpret(_), &[vector]) => vector,
             _ => unreachable!("{op:?} gives no vector"),
         }
+    }
+
+    /// Byte `i` takes byte `i xor distance`, for an even distance.
+    fn exchange(&mut self, mut vector: Virtual, distance: i64) -> Virtual {
+        if distance % 4 != 0 && self.program.is_wide() {
+            let order = self.constant(Lane::I16, |number| number ^ (distance / 2));
+            return self.make(Class::Vector, EVEX_Vpermw_zmm_k1z_zmm_zmmm512, &[order.read(), vector.source()]);
+        }
+        if distance % 4 != 0 {
+            let order = self.constant(Lane::I16, |number| ((number % 8) ^ 1) * 0x0202 + 0x0100);
+            vector = self.make(Class::Vector, VEX_Vpshufb_ymm_ymm_ymmm256, &[vector.read(), order.source()]);
+        }
+        let order = self.constant(Lane::I32, |number| number ^ (distance / 4));
+        self.apply(PERMUTE, &[order.read(), vector.source()])
     }
 
     /// Each half of the int becomes the mantissa of a float, exactly. Only their sum is rounded.

@@ -3,11 +3,27 @@
 use crystal_loops::*;
 
 /// The cells of the arrays that a loop reads. Each has [`LENGTH`] of them.
-pub const INPUTS: [Cell; 5] = [Cell::Float, Cell::Int, Cell::Narrow { bits: 20 }, Cell::Narrow { bits: 7 }, Cell::Bool];
+pub const INPUTS: [Cell; 6] = [
+    Cell::Float,
+    Cell::Int,
+    Cell::Narrow { bits: 20 },
+    Cell::Narrow { bits: 7 },
+    Cell::Bool,
+    Cell::Short { limit: 9000 },
+];
 pub const LENGTH: i64 = 512;
 
 /// Loops run over indices from 2 to at most this.
 pub const MOST_TRIPS: i64 = 200;
+
+/// The least int that is too large for a cell, if it has less than 64 bits.
+pub fn limit(cell: Cell) -> Option<i64> {
+    match cell {
+        Cell::Short { limit } => Some(limit.into()),
+        Cell::Narrow { bits } => Some(1 << bits),
+        _ => None,
+    }
+}
 
 /// SplitMix64.
 pub struct Random(pub u64);
@@ -41,6 +57,8 @@ struct Generator {
     types: Vec<Ty>,
     blocks: Vec<Vec<Inst>>,
     visible: Vec<Value>,
+    /// Short cells rule much out, so only some loops have them.
+    cells: &'static [Cell],
     table: Value,
     arrays: Vec<Value>,
     outputs: Vec<Cell>,
@@ -53,6 +71,7 @@ pub fn generate(seed: u64) -> Program {
         types: vec![Ty::Int],
         blocks: Vec::new(),
         visible: Vec::new(),
+        cells: &INPUTS[..INPUTS.len() - usize::from(!seed.is_multiple_of(3))],
         table: Value(0),
         arrays: Vec::new(),
         outputs: Vec::new(),
@@ -207,11 +226,11 @@ impl Generator {
     }
 
     fn load(&mut self) -> Value {
-        let which = self.random.below(INPUTS.len() as i64) as usize;
+        let which = self.random.below(self.cells.len() as i64) as usize;
         let (array, cell) = (self.arrays[which], INPUTS[which]);
         let load = |this: &mut Self, index| this.one(Op::Load(Address::item(array, index, cell), cell), cell.ty());
         let (int, shift) = (self.any(Ty::Int), self.random.pick(&[-40, LENGTH - 60]));
-        let index = match self.random.below(12) {
+        let index = match self.random.below(if cell.bytes() == 2 { 100 } else { 12 }) {
             0 => self.with(Binary::And, int, LENGTH - 1),
             1 => {
                 let distance = self.with(Binary::And, self.visible[2], 127);
@@ -244,13 +263,13 @@ impl Generator {
     }
 
     fn store(&mut self) {
-        let cell = self.random.pick(&INPUTS);
+        let cell = self.random.pick(self.cells);
         let (array, index, mut value) = (self.output(cell), self.own_index(), self.any(cell.ty()));
-        if let Cell::Narrow { bits } = cell {
+        if let Some(limit) = limit(cell) {
             if self.random.below(4) > 0 {
                 value = self.with(Binary::And, value, 127);
             }
-            let fits = self.inside(value, -1 << bits, 1 << bits);
+            let fits = self.inside(value, -limit, limit);
             self.check(fits);
         }
         self.emit(Op::Store(Address::item(array, index, cell), cell, value), &[]);

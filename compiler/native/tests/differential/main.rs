@@ -7,7 +7,7 @@
 mod generate;
 
 use crystal_loops::*;
-use generate::{INPUTS, LENGTH, MOST_TRIPS, Program, Random, generate};
+use generate::{INPUTS, LENGTH, MOST_TRIPS, Program, Random, generate, limit};
 
 /// A multiple of the size of a page on every host.
 const PAGE: usize = 64 << 10;
@@ -67,8 +67,9 @@ fn input(cell: Cell, random: &mut Random, wild: bool) -> Array {
         let (small, extreme, any) = (random.below(200) - 60, wild && random.below(8) == 0, random.bits());
         let bits = match cell {
             Cell::Bool => any & 1,
-            Cell::Narrow { bits } if extreme => any >> (63 - bits),
-            Cell::Narrow { .. } => small / 2,
+            Cell::Short { .. } | Cell::Narrow { .. } => {
+                limit(cell).filter(|_| extreme).map_or(small / 2, |limit| any.rem_euclid(2 * limit) - limit)
+            }
             Cell::Int if extreme => random.pick(&[any, any >> 31, i64::MIN, i64::MAX]),
             Cell::Int => small,
             Cell::Float if extreme => {
