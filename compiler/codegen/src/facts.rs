@@ -1,5 +1,6 @@
 //! What lowering needs to know of the whole program before it starts.
 
+use crystal_core::Prim;
 use crystal_machine::*;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -92,6 +93,18 @@ impl<'a> Facts<'a> {
             old.low = old.low.filter(|_| old.low == new.low);
             old.steps = old.steps.filter(|_| old.steps == new.steps);
         }
+    }
+
+    /// An int as a register and a small constant, which is 0 unless a step adds it.
+    pub fn as_offset(&self, atom: Atom) -> Option<(Reg, i64)> {
+        let reg = atom.reg()?;
+        let Some(Op::Compute { prim: prim @ (Prim::Add | Prim::Subtract), args, .. }) =
+            self.definitions.get(&reg).map(|step| &step.op)
+        else {
+            return Some((reg, 0));
+        };
+        let constant = i64::from(i32::try_from(args[1].int()?).ok()?);
+        Some((args[0].reg()?, if *prim == Prim::Add { constant } else { -constant }))
     }
 
     /// Whether it found more than was known.

@@ -7,10 +7,13 @@ mod facts;
 mod lower;
 mod ownership;
 mod rows;
+mod shorten;
 mod sites;
 mod sizing;
 mod statics;
 mod words;
+
+use std::borrow::Cow;
 
 use crystal_core::Fault;
 use crystal_machine::{Program, SystemKey};
@@ -32,6 +35,8 @@ pub struct Options {
     pub max_memory: Option<usize>,
     /// Counts the macro-parallel steps that the host runs, for [`Stats::steps`].
     pub count_steps: bool,
+    /// Whether to guess that the cells of a systolic array fit in 16 bits.
+    pub short_cells: bool,
 }
 
 impl Options {
@@ -53,6 +58,8 @@ pub enum Stop {
     Demand(SystemKey),
     Widen(SystemKey),
     Keep(SystemKey, u64),
+    /// Something did not fit in 16 bits: see [`Options::short_cells`].
+    Lengthen,
     /// Something was undefined in code that is not traced.
     Undefined,
     Fault(Fault),
@@ -99,7 +106,10 @@ pub fn emit(program: &Program, options: &Options, stage: Stage) -> Result<String
 }
 
 fn loops(program: &Program, options: &Options) -> Lowered {
-    let mut lowered = lower::lower(program, options);
+    let is_short = options.short_cells && !options.traced;
+    let (program, biases) =
+        if is_short { shorten::shorten(program) } else { (Cow::Borrowed(program), Default::default()) };
+    let mut lowered = lower::lower(&program, &biases, options);
     let widest = if options.traced { 0 } else { crystal_native::vector_bits() };
     crystal_loops::optimise(&mut lowered.module, options.vector_bits.map_or(widest, |bits| bits.min(widest)));
     lowered

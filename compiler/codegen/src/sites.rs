@@ -18,6 +18,7 @@ pub enum Site {
     Demand(SystemKey),
     Widen(SystemKey),
     Keep(SystemKey),
+    Lengthen,
 }
 
 /// Numbers start at 1, as 0 stands for a failure that recorded no reason.
@@ -49,6 +50,7 @@ impl Sites {
                 return match *self.get(site)? {
                     Site::Demand(key) => Some(Stop::Demand(key)),
                     Site::Widen(key) => Some(Stop::Widen(key)),
+                    Site::Lengthen => Some(Stop::Lengthen),
                     Site::Keep(key) => Some(Stop::Keep(key, number.max(0) as u64)),
                     _ => None,
                 };

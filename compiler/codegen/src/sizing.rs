@@ -38,7 +38,7 @@ pub extern "C" fn chunk_size(grains: f64, threads: usize, count: usize, unit: us
 /// The rows of each strip of a wavefront: as many as may be, but so that each thread gets as many strips as the others.
 pub extern "C" fn strip_height(grains: f64, threads: usize, rows: usize, least: usize, most: usize) -> usize {
     /// Tall strips fill whole vectors and bands.
-    const MULTIPLE: usize = 16;
+    const MULTIPLE: usize = 32;
 
     let threads = parts(grains, threads);
     let height = rows.div_ceil(rows.div_ceil(most * threads).max(1) * threads);
@@ -97,7 +97,7 @@ mod tests {
     #[test]
     fn threads_get_equally_many_strips() {
         let height = strip_height(1e9, 2, 3000, 1, 1024);
-        assert_eq!((height, 3000usize.div_ceil(height)), (752, 4));
+        assert_eq!((height, 3000usize.div_ceil(height)), (768, 4));
         assert_eq!(strip_height(1e9, 4, 5, 3, 1024), 3);
     }
 

@@ -191,6 +191,9 @@ impl<'a> Lowerer<'a> {
         let mark = if self.row(&body.results).is_flat() { mark } else { self.top() };
         let Some(settled) = settled else { return self.frame(body, mark) };
         self.scope.settled = settled.iter().map(|(&reg, settled)| (reg, settled.at(code, position))).collect();
+        if let Some(diagonals) = &self.scope.diagonals {
+            self.scope.settled.extend(diagonals.operands(code, self.scope.positions[&diagonals.rows]));
+        }
         self.scope.in_lanes = true;
         let results = self.frame(body, mark);
         (self.scope.settled, self.scope.in_lanes) = Default::default();

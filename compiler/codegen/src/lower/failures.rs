@@ -2,10 +2,11 @@
 
 use crystal_core::{Cause, Place};
 use crystal_loops::{Block, External, Value};
-use crystal_machine::{Failure, Replay, Shown, SystemKey};
+use crystal_machine::{Failure, Interval, Replay, Shown, SystemKey};
 use crystal_value::Type;
 
 use super::Lowerer;
+use crate::shorten;
 use crate::sites::Site;
 use crate::words::Row;
 
@@ -59,6 +60,22 @@ impl Lowerer<'_> {
         };
         let args = [self.code.value(self.sites.add(site)), self.word(number)];
         self.tell(runtime!(fail_replay), &args);
+    }
+
+    /// Requires an int of this range to fit a short cell.
+    pub(super) fn require_short(&mut self, word: Value, range: Interval) {
+        self.require_within(word, range, shorten::LIMIT, || Site::Lengthen);
+    }
+
+    /// Has the run replayed unless `-limit <= word < limit`.
+    pub(super) fn require_within(&mut self, word: Value, range: Interval, limit: i64, site: impl Fn() -> Site) {
+        let code = self.code;
+        let conditions =
+            [(range.low < -limit).then(|| code.le(-limit, word)), (range.high >= limit).then(|| code.lt(word, limit))];
+        for fits in conditions.into_iter().flatten() {
+            let site = self.sites.add(site());
+            code.check(fits, code.effects(|| self.tell(runtime!(fail_replay), &[code.value(site), code.value(0)])));
+        }
     }
 
     /// A failure in a sweep may be that of a cell which nothing needs.

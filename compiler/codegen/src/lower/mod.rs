@@ -54,6 +54,7 @@ use rustc_hash::FxHashMap;
 use crate::Options;
 use crate::builder::{Builder, at, field};
 use crate::facts::Facts;
+use crate::shorten::Biases;
 use crate::sites::Sites;
 use crate::statics::{Static, Statics};
 use crate::words::{Row, cells};
@@ -66,10 +67,11 @@ pub struct Lowered {
     pub sites: Sites,
 }
 
-pub fn lower(program: &Program, options: &Options) -> Lowered {
+pub fn lower(program: &Program, biases: &Biases, options: &Options) -> Lowered {
     let (code, facts) = (Builder::default(), Facts::new(program));
     let mut lowerer = Lowerer {
         program,
+        biases,
         options,
         facts: &facts,
         code: &code,
@@ -87,6 +89,7 @@ pub fn lower(program: &Program, options: &Options) -> Lowered {
 
 struct Lowerer<'a> {
     program: &'a Program,
+    biases: &'a Biases,
     options: &'a Options,
     facts: &'a Facts<'a>,
     code: &'a Builder,

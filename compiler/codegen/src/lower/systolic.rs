@@ -8,6 +8,10 @@
 //!   r = 2  . . d . . . . .
 //! ```
 
+mod staging;
+
+use std::iter::repeat_n;
+
 use crystal_loops::{Address, Cell, Order, Value};
 use crystal_machine::{Op, Reg, Route, Step, Systolic, Wavefront};
 
@@ -17,14 +21,15 @@ use super::interior::Dependence;
 use super::tables::table_cells;
 use super::tasks::{Chunk, Division, Manner};
 use crate::builder::{Builder, item};
+use crate::shorten;
 use crate::sizing::CACHE_LINE;
 use crate::words::cell_bytes;
+use staging::Staged;
 
 /// The part of a 32 KiB first-level cache that diagonals and what streams past them may fill.
 const RESIDENT_BYTES: usize = 24 << 10;
 
-/// A guess at what a processor reads from elsewhere on each beat, such as a character of each of two texts.
-const STREAMED_BYTES: usize = 8;
+const SHORT: Cell = Cell::Short { limit: shorten::LIMIT as u16 };
 
 /// Each kept row has a cache line and a page in use while its strip runs.
 const MOST_KEPT_ROWS_PER_STRIP: usize = 64;
@@ -46,6 +51,8 @@ pub struct Diagonals {
     pub rows: Reg,
     /// For each stream, where row 0 lies in this diagonal and in each one before it.
     streams: Vec<(Stream, Vec<Value>)>,
+    /// Where row 0 finds each register that it gets from an earlier diagonal, or that is staged.
+    operands: Vec<(Reg, Address, Cell)>,
 }
 
 impl Diagonals {
@@ -56,6 +63,12 @@ impl Diagonals {
         };
         let places: Vec<_> = self.streams.iter().filter(|(stream, _)| stream.table == table).map(place).collect();
         (!places.is_empty()).then_some(places)
+    }
+
+    /// Loads all of a processor's operands at once. Memory is there for each, so none needs a mask.
+    pub fn operands(&self, code: &Builder, row: Value) -> Vec<(Reg, Vec<Value>)> {
+        let load = |&(reg, place, cell)| (reg, vec![code.load(Address { index: Some(row), ..place }, cell)]);
+        self.operands.iter().map(load).collect()
     }
 }
 
@@ -79,6 +92,9 @@ struct Strip<'s, 'a> {
     first_kept: Value,
     /// For each stream and each of its rows back, where the edge has column 0.
     edges: &'s [Value],
+    /// Each with where the strip's first cell finds it.
+    staged: Vec<(Staged, Value)>,
+    bias: i64,
 }
 
 impl<'a> Lowerer<'a> {
@@ -89,41 +105,55 @@ impl<'a> Lowerer<'a> {
         systolic: &Systolic,
         extents: [Extent; 2],
     ) {
-        let (code, visible, streams) = (self.code, self.visible(step), self.streams(wavefront, systolic));
+        let (code, visible, bias) = (self.code, self.visible(step), self.bias(systolic));
+        let (streams, staged) = (self.streams(wavefront, systolic), self.staged(wavefront, &visible, bias.is_some()));
         let ([rows, columns], kept) = (extents.map(|extent| extent.count), self.word(systolic.kept_rows));
-        let row_bytes: usize = streams.iter().map(|stream| stream.depth * cell_bytes(stream.cell)).sum();
+        let cells = streams.iter().flat_map(|stream| repeat_n(stream.cell, stream.depth));
+        let row_bytes: usize = cells.chain(staged.iter().map(|staged| staged.cell)).map(cell_bytes).sum();
         let reach = systolic.reach[0] as usize;
-        let tallest = (RESIDENT_BYTES / (row_bytes + STREAMED_BYTES)).max(reach).next_multiple_of(CACHE_LINE);
+        let tallest = (RESIDENT_BYTES / row_bytes.max(1)).max(reach).max(1).next_multiple_of(CACHE_LINE);
         let work = self.work(&wavefront.body, &visible);
         let most = code.select(code.lt(MOST_KEPT_ROWS_PER_STRIP, kept), MOST_KEPT_ROWS_PER_STRIP.min(tallest), tallest);
         let height = self.strip_height(self.times(work, columns), rows, reach, most);
 
         self.temporarily(|this| {
+            let mut words = [Extent::words(&extents), vec![height, code.sub(rows, kept)]].concat();
+            words.extend(staged.iter().map(|&staged| this.stage(staged, &extents[usize::from(staged.by_column)])));
             // With this much room at each end, the edge is read and written on every beat without a test.
-            let margin = tallest.max(reach) + reach;
-            let cells =
-                streams.iter().flat_map(|stream| std::iter::repeat_n(cell_bytes(stream.cell), stream.rows_back));
-            let edges: Vec<_> =
-                cells.map(|size| code.add(this.allocate(code.add(columns, 2 * margin), size), margin * size)).collect();
-            let words = [Extent::words(&extents), vec![height, code.sub(rows, kept)], edges].concat();
+            let margin = tallest + reach;
+            for size in streams.iter().flat_map(|stream| repeat_n(cell_bytes(stream.cell), stream.rows_back)) {
+                words.push(code.add(this.allocate(code.add(columns, 2 * margin), size), margin * size));
+            }
             let (strips, ports) = (Division { count: rows, size: height }, this.ports_of([&wavefront.body]));
             this.fork(visible, &ports, strips, &words, Manner::Pipelined, |this, chunk| {
                 let ((start, end), whole) = (chunk.positions, Extent::with_words(&extents, chunk.words));
+                let &[_, _, _, _, height, first_kept, ref arrays @ ..] = chunk.words else {
+                    unreachable!("they were passed")
+                };
+                let (copies, edges) = arrays.split_at(staged.len());
+                let origin = |(&staged, &copy): (&Staged, &Value)| {
+                    let place = if staged.by_column { code.sub(whole[1].count, 1) } else { start };
+                    (staged, code.add(copy, code.mul(place, cell_bytes(staged.cell))))
+                };
+                let own_rows = Extent { first: whole[0].index(code, start), count: code.sub(end, start), ..whole[0] };
                 let strip = Strip {
                     wavefront,
                     reach,
                     streams: &streams,
-                    extents: [
-                        Extent { first: whole[0].index(code, start), count: code.sub(end, start), ..whole[0] },
-                        whole[1],
-                    ],
-
-                    first_kept: code.sub(chunk.words[5], start),
-                    edges: &chunk.words[6..],
+                    extents: [own_rows, whole[1]],
+                    first_kept: code.sub(first_kept, start),
+                    edges,
+                    staged: staged.iter().zip(copies).map(origin).collect(),
+                    bias: bias.unwrap_or(0),
                 };
-                this.strip(&strip, &chunk, chunk.words[4], tallest);
+                this.strip(&strip, &chunk, height, tallest);
             });
         });
+    }
+
+    /// If the array's cells are short, how much less than their values they hold.
+    pub(super) fn bias(&self, systolic: &Systolic) -> Option<i64> {
+        self.biases.get(&self.table_id(*systolic.tables.first()?)).copied()
     }
 
     fn streams(&self, wavefront: &Wavefront, systolic: &Systolic) -> Vec<Stream> {
@@ -136,7 +166,9 @@ impl<'a> Lowerer<'a> {
                 }
                 _ => {}
             });
-            table_cells(self.table(table)).into_iter().map(move |cell| Stream { table, cell, depth, rows_back })
+            let is_short = self.bias(systolic).is_some();
+            let stream = move |cell| Stream { table, cell: if is_short { SHORT } else { cell }, depth, rows_back };
+            table_cells(self.table(table)).into_iter().map(stream)
         };
         systolic.tables.iter().flat_map(leaves).collect()
     }
@@ -182,7 +214,7 @@ impl<'a> Lowerer<'a> {
         let Wavefront { rows, columns, body, .. } = strip.wavefront;
         let column = Line { start: strip.extents[1].index(code, diagonal), down: !columns.down };
         let indices = [(rows.index, strip.extents[0].line()), (columns.index, column)];
-        self.scope.diagonals = Some(Diagonals { rows: rows.index, streams: streams.clone() });
+        self.scope.diagonals = Some(diagonals(code, strip, streams.clone(), diagonal));
         self.processors((low, high), &indices, body, Dependence::None, &|_, _| {});
         self.scope.diagonals = None;
 
@@ -190,16 +222,34 @@ impl<'a> Lowerer<'a> {
         code.each((code.max(low, strip.first_kept), high), Order::Sequential, |row| {
             let index = [strip.extents[0].index(code, row), strip.extents[1].index(code, code.sub(diagonal, row))];
             for leaves in streams.chunk_by(|a, b| a.0.table == b.0.table) {
-                for ((place, cell), (_, diagonals)) in
+                for ((place, cell), (stream, diagonals)) in
                     self.cell_places(leaves[0].0.table, &index).into_iter().zip(leaves)
                 {
-                    code.store(place, cell, code.load(row_place(diagonals[0], row, 0, cell), cell));
+                    let held = code.load(row_place(diagonals[0], row, 0, stream.cell), stream.cell);
+                    code.store(place, cell, if strip.bias == 0 { held } else { code.add(held, strip.bias) });
                 }
             }
         });
         streams.iter_mut().for_each(|(_, diagonals)| diagonals.rotate_right(1));
         streams.into_iter().flat_map(|(_, diagonals)| diagonals).collect()
     }
+}
+
+fn diagonals(code: &Builder, strip: &Strip, streams: Vec<(Stream, Vec<Value>)>, diagonal: Value) -> Diagonals {
+    let (zero, mut operands) = (code.value(0), Vec::new());
+    for &(Staged { result, cell, by_column, .. }, origin) in &strip.staged {
+        let base = if by_column { code.sub(origin, code.mul(diagonal, cell_bytes(cell))) } else { origin };
+        operands.push((result, row_place(base, zero, 0, cell), cell));
+    }
+    let mut all = Diagonals { rows: strip.wavefront.rows.index, streams, operands };
+    strip.wavefront.body.walk(&mut |step| match &step.op {
+        Op::Get { table, route, .. } if distances(route) != Some([0, 0]) => {
+            let places = all.places(*table, route, zero).unwrap_or_default();
+            all.operands.extend(step.results.iter().zip(places).map(|(&reg, (place, cell))| (reg, place, cell)));
+        }
+        _ => {}
+    });
+    all
 }
 
 /// Takes a diagonal's cells before row 0 from the edge, and leaves those of its last rows there.

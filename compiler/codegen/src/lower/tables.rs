@@ -10,6 +10,7 @@ use crystal_value::Type;
 
 use super::Lowerer;
 use crate::builder::{Builder, item};
+use crate::sites::Site;
 use crate::sizing;
 use crate::words::{cell_bytes, cells};
 
@@ -43,7 +44,7 @@ fn period(code: &Builder, table: &Table, window: Value) -> Value {
 }
 
 impl<'a> Lowerer<'a> {
-    fn table_id(&self, reg: Reg) -> TableId {
+    pub(super) fn table_id(&self, reg: Reg) -> TableId {
         let Kind::Table(table) = self.program[reg].kind else { unreachable!("{reg:?} is not a table") };
         table
     }
@@ -136,22 +137,15 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn put(&mut self, table: Reg, index: &[Atom], values: &[Atom]) {
         let (code, words) = (self.code, self.all_words(values));
-        if let Some(narrow) = self.table(table).narrow {
-            let limit = 1i64 << narrow.bits;
-            for (&value, &word) in values.iter().zip(&words).filter(|&(&value, _)| self.program.ty(value) == Type::Int)
-            {
-                let range = self.range(value);
-                let mut require =
-                    |fits| code.check(fits, code.effects(|| self.record_replay(&Replay::Widen(narrow.system))));
-                if range.low < -limit {
-                    require(code.le(-limit, word));
+        let places = self.places(table, index, &Route::Shift(vec![0, 0]));
+        for (((address, cell), word), &value) in places.into_iter().zip(words).zip(values) {
+            match (cell, self.table(table).narrow) {
+                (Cell::Short { .. }, _) => self.require_short(word, self.range(value)),
+                (_, Some(narrow)) if self.program.ty(value) == Type::Int => {
+                    self.require_within(word, self.range(value), 1 << narrow.bits, || Site::Widen(narrow.system));
                 }
-                if range.high >= limit {
-                    require(code.lt(word, limit));
-                }
+                _ => {}
             }
-        }
-        for ((address, cell), word) in self.places(table, index, &Route::Shift(vec![0, 0])).into_iter().zip(words) {
             code.store(address, cell, word);
         }
     }

@@ -18,7 +18,8 @@ impl<'a> Lowerer<'a> {
         let ports = self.ports_of([&wavefront.body]);
         let is_tiled = self.may_fork(step, &ports) || has_span(&wavefront.body) && self.may_divide(step, &ports);
         match &wavefront.systolic {
-            Some(systolic) if self.may_divide(step, &ports) => {
+            // A body that has been shortened can only run as an array.
+            Some(systolic) if self.bias(systolic).is_some() || self.may_divide(step, &ports) => {
                 self.systolic(step, wavefront, systolic, extents);
             }
             _ if is_tiled && !self.overwrites_rows(wavefront) => self.tiles(step, wavefront, extents),

@@ -8,12 +8,13 @@
 //! | band of rows | its sums so far, in registers | the first-level cache |
 
 use crystal_loops::{Address, Cell, Order, Value};
-use crystal_machine::Reg;
+use crystal_machine::{Axis, Reg, Step};
 
 use super::{Contraction, Side};
 use crate::builder::{Builder, item};
 use crate::lower::Lowerer;
 use crate::lower::axes::{Extent, Positions};
+use crate::lower::interior::is_local;
 use crate::lower::spaces::Cells;
 use crate::words::{cell_bytes, cells};
 
@@ -49,7 +50,9 @@ struct Job<'j, 'a> {
     contraction: &'j Contraction<'a>,
     cells: &'j Cells<'j, 'a>,
     terms: Extent,
-    /// A line for each band and term, with the band's rows side by side.
+    /// The rows of a band.
+    height: usize,
+    /// A line for each row of a block.
     rows: Panel,
     /// A line for each term.
     columns: Panel,
@@ -110,7 +113,8 @@ impl<'a> Lowerer<'a> {
             contraction,
             cells,
             terms,
-            rows: self.panel(&contraction.sides[0].operands, code.mul(bands, stretch), height),
+            height,
+            rows: self.panel(&contraction.sides[0].operands, code.mul(bands, height), STRETCH),
             columns: self.panel(&contraction.sides[1].operands, stretch, PANEL_COLUMNS),
             sums: self.panel(&contraction.collect.results[1..], code.mul(bands, 2 * height), BLOCK_COLUMNS),
         }
@@ -124,11 +128,24 @@ impl<'a> Lowerer<'a> {
         Panel { arrays: regs.iter().map(array).collect(), width }
     }
 
-    fn pack(&mut self, side: &Side<'a>, panel: &Panel, line: Value, across: Value) {
-        side.steps.iter().for_each(|step| self.step(step));
-        for (reg, cell, place) in panel.places(self.code, line, across) {
-            self.code.store(place, cell, self.word(reg));
-        }
+    /// Packs a side's operands for part of an axis, each after some steps that lead to them.
+    fn fill_line(
+        &mut self,
+        side: &Side<'a>,
+        panel: &Panel,
+        line: Value,
+        axis: &Axis,
+        (extent, part): (&Extent, Part),
+        leading: &[&'a Step],
+    ) {
+        let code = self.code;
+        code.each((0, part.count), Order::Independent, |across| {
+            self.arrive(axis, extent, code.add(part.first, across));
+            leading.iter().chain(&side.steps).for_each(|step| self.step(step));
+            for (reg, cell, place) in panel.places(code, line, across) {
+                code.store(place, cell, self.word(reg));
+            }
+        });
     }
 
     fn unpack(&mut self, panel: &Panel, line: Value, across: Value) {
@@ -142,7 +159,7 @@ impl<'a> Lowerer<'a> {
         self.fill_rows(job, rows, terms);
         in_parts(code, columns, PANEL_COLUMNS, |panel, columns| {
             self.fill_columns(job, columns, terms);
-            in_parts(code, rows, job.rows.width, |band, _| {
+            in_parts(code, rows, job.height, |band, _| {
                 self.reduce_band(
                     job,
                     band,
@@ -157,16 +174,11 @@ impl<'a> Lowerer<'a> {
     /// The last band is made up with copies of its last row, which fail only if that does.
     fn fill_rows(&mut self, job: &Job<'_, 'a>, rows: Part, terms: Part) {
         let (code, side) = (self.code, &job.contraction.sides[0]);
-        in_parts(code, rows, job.rows.width, |band, rows| {
-            code.each((0, job.rows.width), Order::Sequential, |across| {
-                let row = code.add(rows.first, code.min(across, code.sub(rows.count, 1)));
-                self.arrive(&job.cells.space[0], &job.cells.extents[0], row);
-                side.before.iter().for_each(|step| self.step(step));
-                code.each((0, terms.count), Order::Sequential, |term| {
-                    self.arrive(job.contraction.axis, &job.terms, code.add(terms.first, term));
-                    self.pack(side, &job.rows, code.add(code.mul(band, terms.count), term), across);
-                });
-            });
+        code.each((0, code.mul(code.div_ceil(rows.count, job.height), job.height)), Order::Sequential, |line| {
+            let row = code.add(rows.first, code.min(line, code.sub(rows.count, 1)));
+            self.arrive(&job.cells.space[0], &job.cells.extents[0], row);
+            side.before.iter().for_each(|step| self.step(step));
+            self.fill_line(side, &job.rows, line, job.contraction.axis, (&job.terms, terms), &[]);
         });
     }
 
@@ -174,11 +186,14 @@ impl<'a> Lowerer<'a> {
         let (code, side) = (self.code, &job.contraction.sides[1]);
         code.each((0, terms.count), Order::Sequential, |term| {
             self.arrive(job.contraction.axis, &job.terms, code.add(terms.first, term));
-            code.each((0, columns.count), Order::Independent, |across| {
-                self.arrive(&job.cells.space[1], &job.cells.extents[1], code.add(columns.first, across));
-                side.before.iter().for_each(|step| self.step(step));
-                self.pack(side, &job.columns, term, across);
-            });
+            self.fill_line(
+                side,
+                &job.columns,
+                term,
+                &job.cells.space[1],
+                (&job.cells.extents[1], columns),
+                &side.before,
+            );
         });
     }
 
@@ -193,15 +208,15 @@ impl<'a> Lowerer<'a> {
 
     fn reduce_band(&mut self, job: &Job<'_, 'a>, band: Value, columns: Part, terms: Value, stretch: Value) {
         let (code, &Contraction { collect, prims, ref kernel, sent, .. }) = (self.code, job.contraction);
-        let (ty, first_line) = (self.row(&collect.results[1..]).ty, code.mul(band, terms));
-        let rows: Vec<_> = (0..job.rows.width).map(|row| code.add(code.mul(band, job.rows.width), row)).collect();
+        let ty = self.row(&collect.results[1..]).ty;
+        let rows: Vec<_> = (0..job.height).map(|row| code.add(code.mul(band, job.height), row)).collect();
         code.each((0, columns.count), Order::Independent, |across| {
             let column = code.add(columns.first, across);
             let before: Vec<_> = rows.iter().flat_map(|&row| self.sums_after(job, stretch, row, column)).collect();
             let after = code.fold((0, terms), &before, |term, sums| {
                 self.unpack(&job.columns, term, across);
-                let next = sums.chunks(prims.len()).enumerate().flat_map(|(row, sums)| {
-                    self.unpack(&job.rows, code.add(first_line, term), code.value(row));
+                let next = sums.chunks(prims.len()).zip(&rows).flat_map(|(sums, &row)| {
+                    self.unpack(&job.rows, row, term);
                     kernel.iter().for_each(|step| self.step(step));
                     let values = self.all_words(sent);
                     self.merge_leaves(prims, &ty, sums, &values)
@@ -222,7 +237,9 @@ impl<'a> Lowerer<'a> {
         code.each((0, rows.count), Order::Sequential, |row| {
             self.arrive(&space[0], &extents[0], code.add(rows.first, row));
             let base = cell.skip(code, base, code.mul(code.add(rows.first, row), extents[1].count));
-            code.each((0, columns.count), Order::Sequential, |column| {
+            let is_simple =
+                body.steps.iter().all(|step| step.results == *results || is_local(step) && step.op.blocks().is_empty());
+            code.each((0, columns.count), if is_simple { Order::Independent } else { Order::Sequential }, |column| {
                 let position = code.add(columns.first, column);
                 self.arrive(&space[1], &extents[1], position);
                 let words = [vec![code.lt(0, stretches)], self.sums_after(job, stretches, row, column)].concat();

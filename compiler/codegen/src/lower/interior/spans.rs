@@ -7,7 +7,6 @@
 //! The terms whose `k` lies before the tile read only finished cells. For a whole row of the tile they are a
 //! contraction, with lanes across the columns. Each cell then goes on from its result with the few terms that are left.
 
-use crystal_core::Prim;
 use crystal_loops::{Order, Value};
 use crystal_machine::{Atom, Axis, Block, Collector, Grouping, Merge, Op, Reg, Step};
 
@@ -118,8 +117,11 @@ impl<'a> Survey<'_, 'a> {
             {
                 match cell.split_last().filter(|(_, rest)| !rest.iter().any(varies)) {
                     Some((&at, _)) if at == last => {}
-                    place => match (place.and_then(|(&at, _)| self.offset(at, index)), &mut offsets) {
-                        (Some(offset), Some(offsets)) => offsets.push(offset),
+                    place => match (
+                        place.and_then(|(&at, _)| self.lowerer.facts.as_offset(at)).filter(|sum| sum.0 == index),
+                        &mut offsets,
+                    ) {
+                        (Some((_, offset)), Some(offsets)) => offsets.push(offset),
                         _ => offsets = None,
                     },
                 }
@@ -129,18 +131,5 @@ impl<'a> Survey<'_, 'a> {
             }
         });
         offsets.filter(|offsets| last == column.into() && !offsets.is_empty())
-    }
-
-    fn offset(&self, atom: Atom, index: Reg) -> Option<i64> {
-        if atom == index.into() {
-            return Some(0);
-        }
-        let Op::Compute { prim, args, .. } = &self.lowerer.facts.definitions.get(&atom.reg()?)?.op else { return None };
-        let constant = i64::from(i32::try_from(args.get(1)?.int()?).ok()?);
-        match prim {
-            Prim::Add if args[0] == index.into() => Some(constant),
-            Prim::Subtract if args[0] == index.into() => Some(-constant),
-            _ => None,
-        }
     }
 }
