@@ -158,7 +158,13 @@ pub enum VectorOp {
     Exchange(Value, u8),
     /// Each lane takes the lane that the low bits of its index name. 64-bit lanes need 512 bits for this.
     Permute(Value, Value),
+    /// Likewise from the lanes of two vectors, with 512 bits.
+    Pick(Value, Value, Value),
     Shift(Binary, Value, u8),
+    /// `Min` or `Max` of floats, with any result for a NaN.
+    Extreme(Binary, Value, Value),
+    /// The mask of the lanes where either float is a NaN.
+    Unordered(Value, Value),
     /// The product of 64-bit lanes that fit in 32 bits.
     ShortMultiply(Value, Value),
     /// Of 64-bit lanes.

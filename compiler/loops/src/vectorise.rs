@@ -19,6 +19,7 @@ mod control;
 mod elementary;
 mod kernel;
 mod memory;
+mod parity;
 mod permutations;
 mod reductions;
 mod shapes;
@@ -72,8 +73,11 @@ impl Vectoriser {
     pub fn emit_loop(&mut self, code: &mut Builder, mut each: For, source: Source) -> Vec<Value> {
         if let Some(reductions) = reductions::find(source.function, source.each) {
             let plans = self.plans(code, &each, source, &reductions);
-            let written = plans.into_iter().map_while(|plan| kernel::write(code, &each, source, &reductions, plan));
-            let kernels: Vec<_> = written.collect();
+            let write = |plan| kernel::write(code, &each, source, &reductions, plan);
+            let mut kernels: Vec<_> = plans.iter().copied().map_while(write).collect();
+            if kernels.first().is_some_and(|kernel| kernel.wants_more_lanes) {
+                kernels.splice(..0, write(Plan { lanes: 2 * plans[0].lanes, ..plans[0] }));
+            }
             self.streaming += usize::from(kernels.first().is_some_and(|kernel| !kernel.gathers));
             if !kernels.is_empty() {
                 let mut reached = self.choose(code, &each, &reductions, &mut kernels.into_iter());

@@ -32,7 +32,11 @@ macro_rules! operands {
             Op::Launch(_, value) => $visit(value),
             Op::Vector(op) => match op {
                 VectorOp::Constant(_) | VectorOp::Ramp => {}
-                VectorOp::Narrow(left, right) | VectorOp::Permute(left, right) | VectorOp::ShortMultiply(left, right) => {
+                VectorOp::Pick(low, high, order) => [low, high, order].into_iter().for_each($visit),
+                VectorOp::Extreme(_, left, right)
+                | VectorOp::Unordered(left, right)
+                | VectorOp::Narrow(left, right)
+                | VectorOp::Permute(left, right) | VectorOp::ShortMultiply(left, right) => {
                     [left, right].into_iter().for_each($visit)
                 }
                 VectorOp::Splat(value)

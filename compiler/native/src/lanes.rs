@@ -81,6 +81,15 @@ impl Translator<'_> {
                 let permuted = self.builder.ins().swizzle(bytes, order);
                 self.reinterpret(permuted, ty)
             }
+            VectorOp::Pick(..) => unreachable!("only 512 bits have {op:?}"),
+            VectorOp::Extreme(op, _, right) => {
+                let right = self.get(right);
+                crate::arithmetic::binary(&mut self.builder, op, operand(), right)
+            }
+            VectorOp::Unordered(_, right) => {
+                let right = self.get(right);
+                self.builder.ins().fcmp(clif::condcodes::FloatCC::Unordered, operand(), right)
+            }
             VectorOp::Shift(op, _, count) => {
                 let count = self.builder.ins().iconst(I32, i64::from(count));
                 crate::arithmetic::binary(&mut self.builder, op, operand(), count)

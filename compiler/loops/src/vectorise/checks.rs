@@ -35,6 +35,14 @@ impl Writer<'_> {
         self.alarm(&failed);
     }
 
+    /// Fails if a lane that runs is a NaN.
+    pub fn refuse_nans(&mut self, floats: &Lanes) {
+        let together = if self.mask.is_none() { 2 } else { 1 };
+        let unordered = |parts: &[Value]| self.vector(VectorOp::Unordered(parts[0], parts[parts.len() - 1]), Lane::I64);
+        let parts = floats.parts.chunks(together).map(unordered).collect();
+        self.alarm(&Lanes { parts, lane: Lane::I64, range: MASK });
+    }
+
     /// Whether any lane of these vectors is negative.
     pub fn any(&mut self, vectors: &[Value]) -> Value {
         let mut found = self.code.boolean(false);
@@ -126,7 +134,7 @@ impl Writer<'_> {
 
     /// A check of the source.
     pub fn check(&mut self, condition: Value) {
-        match self.definitions.get(&condition).copied() {
+        match self.definition(condition) {
             Some(&Op::Binary(Binary::And, first, second)) => {
                 return [first, second].into_iter().for_each(|part| self.check(part));
             }

@@ -1,7 +1,7 @@
 //! Blocks, branches and inner loops. A uniform condition stays a branch. Any other becomes a mask, and both arms run.
 
 use super::kernel::Writer;
-use super::reductions;
+use super::reductions::{self, Reduction};
 use super::shapes::{Lanes, MASK, Shape};
 use crate::build::Closed;
 use crate::ir::*;
@@ -67,7 +67,9 @@ impl Writer<'_> {
             (Op::If { then, otherwise, .. }, [Shape::Line(line)]) => {
                 return self.branch(line.origin, [then, otherwise]);
             }
-            (Op::If { then, otherwise, .. }, [Shape::Lanes(mask)]) => return self.masked(mask, [then, otherwise]),
+            (Op::If { condition, then, otherwise }, [Shape::Lanes(mask)]) => {
+                return self.masked(*condition, mask, [then, otherwise]);
+            }
             (Op::For(each), [start, end, initial @ ..]) => return self.count(each, start, end, initial),
             (Op::While { state, body, .. }, initial) => {
                 let trip = |this: &mut Self, shapes| {
@@ -86,7 +88,7 @@ impl Writer<'_> {
     }
 
     /// Runs `write` in a block that some trips may skip, and in which only these lanes run.
-    fn sometimes<T>(&mut self, mask: Option<Lanes>, write: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn sometimes<T>(&mut self, mask: Option<Lanes>, write: impl FnOnce(&mut Self) -> T) -> T {
         let outer = (std::mem::replace(&mut self.mask, mask), std::mem::replace(&mut self.conditional, true));
         let result = write(self);
         (self.mask, self.conditional) = outer;
@@ -156,9 +158,17 @@ impl Writer<'_> {
         self.lanewise(Binary::And, &outer, mask, MASK)
     }
 
-    fn masked(&mut self, mask: &Lanes, [then, otherwise]: [&Block; 2]) -> Option<Vec<Shape>> {
+    fn masked(&mut self, condition: Value, mask: &Lanes, [then, otherwise]: [&Block; 2]) -> Option<Vec<Shape>> {
         let opposite = self.map(mask, MASK, |this, part| this.code.not(part));
-        let (then, otherwise) = (self.under(mask, then)?, self.under(&opposite, otherwise)?);
+        let parity = self.parity(condition);
+        let mut arm = |block, mask, skipped: i64| match parity.filter(|_| self.halves(block)) {
+            Some(first) => {
+                let first = self.code.binary(Binary::Xor, first, skipped);
+                self.alternately(first, block)
+            }
+            None => self.under(mask, block),
+        };
+        let (then, otherwise) = (arm(then, mask, 0)?, arm(otherwise, &opposite, 1)?);
         let condition = mask.clone().into();
         Some(then.iter().zip(&otherwise).map(|(then, otherwise)| self.select(&condition, then, otherwise)).collect())
     }
@@ -216,10 +226,13 @@ impl Writer<'_> {
         };
         self.settle();
         let types = self.source_types(&each.state);
-        // Totals of their own keep narrow lanes, which the state could not.
-        let extremes = reductions::find(self.source.function, each).filter(|all| {
-            self.plan.narrowest < Lane::I64 && !all.is_empty() && all.iter().all(|reduction| reduction.is_int_extreme())
-        });
+        // Totals of their own keep narrow lanes, which the state could not, and look for NaNs off their chains.
+        let is_extreme = |reduction: &Reduction| match reduction.ty {
+            Ty::Int => matches!(reduction.op, Binary::Min | Binary::Max) && self.plan.narrowest < Lane::I64,
+            ty => ty == Ty::Float,
+        };
+        let extremes =
+            reductions::find(self.source.function, each).filter(|all| !all.is_empty() && all.iter().all(is_extreme));
         if extremes.is_some() {
             let runs = self.code.compare(Comparison::Less, start, end);
             self.code.check(runs, Block::default());
@@ -245,8 +258,8 @@ impl Writer<'_> {
         let last = Lanes::regroup(&carried.like, &self.code.emit(Op::For(Box::new(each)), &vectors));
         let last = last.into_iter().map(Shape::from);
         let Some(extremes) = extremes else { return Some(last.collect()) };
-        let finish = |((reduction, initial), total): ((reductions::Reduction, _), _)| {
-            self.binary(reduction.op, Ty::Int, initial, &total)
+        let finish = |((reduction, initial), total): ((Reduction, _), _)| {
+            self.binary(reduction.op, reduction.ty, initial, &total)
         };
         extremes.into_iter().zip(initial).zip(last).map(finish).collect()
     }

@@ -38,6 +38,8 @@ pub struct Kernel {
     /// The first lane of each result.
     pub results: Vec<Cell>,
     pub gathers: bool,
+    /// Whether it would do less for each trip with twice the lanes.
+    pub wants_more_lanes: bool,
 }
 
 /// Estimates in instructions, for one vector's worth of trips.
@@ -72,6 +74,7 @@ pub struct Writer<'a> {
     pub stores_narrow: bool,
     /// The ascending access that gains most from alignment, and whether it is a store.
     pub stream: Option<(Address, Cell, bool)>,
+    pub wants_more_lanes: bool,
     pub alarms: Alarms,
     pub costs: Costs,
     caller: &'a Builder,
@@ -100,6 +103,7 @@ pub fn write(caller: &Builder, each: &For, source: Source, reductions: &[Reducti
         nested: false,
         stores_narrow: source.each.body.any(|op| matches!(op, Op::Store(_, Cell::Narrow { .. }, _))),
         stream: None,
+        wants_more_lanes: false,
         alarms: Alarms::default(),
         costs: Costs { weight: 1, ..Costs::default() },
         caller,
@@ -110,16 +114,21 @@ pub fn write(caller: &Builder, each: &For, source: Source, reductions: &[Reducti
     let totals = writer.main_loop(each.start, indices, reductions)?;
     let results = writer.store_results(reductions, totals)?;
 
-    let Writer { code, costs, arguments, .. } = writer;
+    let Writer { code, costs, arguments, wants_more_lanes, .. } = writer;
     let (types, body) = code.finish(Vec::new());
     let name = format!("{}.lanes{}", source.function.name, plan.lanes);
     let function = Function { name, types, params: vec![block], entry: true, results: Vec::new(), body };
     let gathers = 8 * costs.scattered > costs.scalar / u64::from(plan.lanes);
     let pays = costs.vector + costs.scattered < costs.scalar && function.vector_bits().is_some();
-    pays.then_some(Kernel { function, lanes: plan.lanes, arguments, results, gathers })
+    pays.then_some(Kernel { function, lanes: plan.lanes, arguments, results, gathers, wants_more_lanes })
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    /// The operation that gives a value, if it is in the body.
+    pub fn definition(&self, value: Value) -> Option<&'a Op> {
+        self.definitions.get(&value).copied()
+    }
+
     pub fn get(&mut self, value: Value) -> Shape {
         if let Some(shape) = self.shapes.get(&value) {
             return shape.clone();

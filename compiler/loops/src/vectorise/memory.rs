@@ -1,4 +1,4 @@
-//! Loads and stores. A kernel touches no byte that the scalar loop would not.
+//! Loads and stores. A kernel stores only what the scalar loop would, and loads nothing outside the arrays that it reads.
 
 use super::kernel::Writer;
 use super::shapes::{Lanes, Line, MASK, NARROW, Shape};
@@ -11,6 +11,8 @@ enum Layout {
     Shared(Address),
     /// Side by side, from the address of the first lane upwards or downwards.
     Consecutive { first: Address, reversed: bool },
+    /// In every other cell upwards, with no mask. Only loads have this.
+    Alternate(Address),
     /// At `base + index * scale + offset`.
     Scattered { base: Value, index: Shape, scale: u32, offset: i32 },
 }
@@ -20,7 +22,7 @@ const GATHER_COST: u64 = 2;
 const LANE_BY_LANE_COST: u64 = 6;
 
 impl Writer<'_> {
-    fn layout(&mut self, address: Address, cell: Cell, consecutive: bool) -> Option<Layout> {
+    fn layout(&mut self, address: Address, cell: Cell, loads: bool) -> Option<Layout> {
         let Address { scale, offset, .. } = address;
         let base = self.get(address.base);
         let index = address.index.map(|index| self.get(index)).unwrap_or_else(|| self.constant(Ty::Int, 0));
@@ -32,7 +34,11 @@ impl Writer<'_> {
             }
             let distance = origin.index.map(|index| self.code.binary(Binary::Multiply, index, i64::from(origin.scale)));
             let base = distance.map_or(origin.base, |distance| self.code.binary(Binary::Add, origin.base, distance));
-            if consecutive && step.unsigned_abs() == u64::from(cell.bytes()) {
+            if loads && self.mask.is_none() && cell.bytes() >= 4 && step == 2 * i64::from(cell.bytes()) {
+                let index = Some(self.code.binary(Binary::Multiply, self.offset, 2));
+                return Some(Layout::Alternate(Address { base, index, scale: cell.bytes(), offset: origin.offset }));
+            }
+            if self.can_stream(cell) && step.unsigned_abs() == u64::from(cell.bytes()) {
                 let index = Some(self.code.binary(Binary::Multiply, self.offset, step.signum()));
                 let first = Address { base, index, scale: cell.bytes(), offset: origin.offset };
                 return Some(Layout::Consecutive { first, reversed: step < 0 });
@@ -95,7 +101,7 @@ impl Writer<'_> {
     /// `length` is that of the array, if it is known and uniform.
     pub fn load(&mut self, address: Address, cell: Cell, length: Option<Value>) -> Option<Shape> {
         let (lane, range) = (cell.lane(), Range::of_cell(cell));
-        let (layout, ty) = (self.layout(address, cell, self.can_stream(cell))?, self.vector_type(lane));
+        let (layout, ty) = (self.layout(address, cell, true)?, self.vector_type(lane));
         if self.alarms.guards_memory || self.mask.is_some() {
             self.settle();
         }
@@ -108,6 +114,7 @@ impl Writer<'_> {
                 let value = self.code.load(address, cell);
                 return Some(self.uniform(value));
             }
+            Layout::Alternate(first) => self.load_alternate(first, cell)?,
             Layout::Consecutive { first, reversed } => {
                 let accesses = self.consecutive(first, reversed, cell, false)?;
                 let load = |access| {
@@ -170,7 +177,7 @@ impl Writer<'_> {
     }
 
     pub fn store(&mut self, address: Address, cell: Cell, value: &Shape) -> Option<()> {
-        let layout = self.layout(address, cell, self.can_stream(cell))?;
+        let layout = self.layout(address, cell, false)?;
         let mut lanes = self.lanes(value, cell.lane());
         if cell == Cell::Bool {
             lanes = self.map(&lanes, Range::BOOL, |this, part| this.code.unary(Unary::Negate, part));
@@ -179,7 +186,7 @@ impl Writer<'_> {
             self.settle();
         }
         match layout {
-            Layout::Shared(_) => return None,
+            Layout::Shared(_) | Layout::Alternate(_) => return None,
             Layout::Consecutive { first, reversed } => {
                 for (access, part) in self.consecutive(first, reversed, cell, true)?.into_iter().zip(lanes.parts) {
                     let part = self.reverse(part, reversed);

@@ -125,10 +125,6 @@ impl Reduction {
         matches!(self.op, Binary::Min | Binary::Max | Binary::And | Binary::Or)
     }
 
-    pub fn is_int_extreme(&self) -> bool {
-        self.ty == Ty::Int && matches!(self.op, Binary::Min | Binary::Max)
-    }
-
     fn identity(&self) -> i64 {
         self.op.identity(self.ty).expect("a commutative operation has an identity")
     }
@@ -169,6 +165,9 @@ impl Writer<'_> {
             initial.push(Lanes { range, ..self.filled(lane, identity) });
             let total = self.fresh(&initial[initial.len() - 1..]).remove(0);
             let contribution = self.lanes(contribution, lane);
+            if lane == Lane::F64 {
+                self.refuse_nans(&contribution);
+            }
             next.push(self.combine(reduction, &total, &contribution));
             state.push(total);
         }
@@ -193,6 +192,11 @@ impl Writer<'_> {
     }
 
     fn combine(&mut self, reduction: &Reduction, total: &Lanes, other: &Lanes) -> Lanes {
+        if reduction.ty == Ty::Float {
+            return self.zip(total, other, total.range, |this, a, b| {
+                this.vector(VectorOp::Extreme(reduction.op, a, b), Lane::F64)
+            });
+        }
         if reduction.checked && total.range == Range::FULL {
             return Lanes { range: total.range, ..self.checked_lanes(reduction.op, total, other) };
         }

@@ -137,7 +137,7 @@ impl Writer<'_> {
         self.code.binary(Binary::Add, line.origin, distance)
     }
 
-    fn splat(&mut self, value: Value, lane: Lane) -> Value {
+    pub fn splat(&mut self, value: Value, lane: Lane) -> Value {
         match self.code.known(value) {
             Some(constant) => self.filled(lane, constant).parts[0],
             None => self.vector(VectorOp::Splat(value), lane),

@@ -54,13 +54,18 @@ impl Selector<'_> {
         }
     }
 
+    fn integer(&mut self, int: i64) -> Virtual {
+        match i32::try_from(int) {
+            Ok(small) => self.make(Class::General, Code::Mov_rm64_imm32, &[immediate(small)]),
+            Err(_) => self.make(Class::General, Code::Mov_r64_imm64, &[Operand::Immediate(OpKind::Immediate64, int)]),
+        }
+    }
+
     /// Puts a constant or a condition in a register.
     pub fn materialise(&mut self, value: Value) -> Virtual {
-        match (self.small(value), self.definition(value)) {
-            (Some(small), _) => self.make(Class::General, Code::Mov_rm64_imm32, &[immediate(small)]),
-            (_, Some(&Op::Int(int))) => {
-                self.make(Class::General, Code::Mov_r64_imm64, &[Operand::Immediate(OpKind::Immediate64, int)])
-            }
+        match self.definition(value) {
+            Some(&Op::Int(int)) => self.integer(int),
+            Some(&Op::Bool(truth)) => self.integer(truth.into()),
             _ => {
                 let (set, byte) = (self.test(value).codes()[2], self.program.fresh(Class::General));
                 self.emit(set, &[byte.write().low(1)]);
@@ -101,11 +106,7 @@ impl Selector<'_> {
         let (base, index) = (self.get(base), index.map(|index| self.get(index)));
         match index {
             Some(index) if !matches!(scale, 1 | 2 | 4 | 8) => {
-                let scale = self.make(
-                    Class::General,
-                    Code::Mov_r64_imm64,
-                    &[Operand::Immediate(OpKind::Immediate64, scale.into())],
-                );
+                let scale = self.integer(scale.into());
                 self.emit(Code::Imul_r64_rm64, &[scale.update(), index.source()]);
                 Operand::Memory { base, index: Some(scale), scale: 1, offset }
             }

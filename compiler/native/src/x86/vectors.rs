@@ -75,7 +75,7 @@ fn by_size<T: Copy>(lane: Lane, choices: [T; 3]) -> T {
     choices[lane.bytes().ilog2() as usize - 1]
 }
 
-const ORDERED: u8 = 7;
+const UNORDERED: u8 = 3;
 
 /// The immediate of a comparison. Its opposite has bit 2 the other way.
 fn predicate(op: Comparison) -> u8 {
@@ -195,6 +195,7 @@ impl Selector<'_> {
         let mask = |value| self.masks.get(&value).map(|mask| mask.read());
         let (code, operands) = match *op {
             Op::Compare(op, left, right) => return Some(self.compare_to_mask(predicate(op), left, right)),
+            Op::Vector(VectorOp::Unordered(left, right)) => return Some(self.compare_to_mask(UNORDERED, left, right)),
             Op::Unary(Unary::Not, inner) => match self.definition(inner) {
                 Some(&Op::Compare(op, left, right)) => {
                     return Some(self.compare_to_mask(predicate(op) ^ 4, left, right));
@@ -308,28 +309,17 @@ impl Selector<'_> {
         }
     }
 
+    /// The processor's `Min` or `Max` of floats, either way round. They differ only for a NaN or for zeros.
+    fn both_orders(&mut self, op: Binary, left: Virtual, right: Virtual) -> [Virtual; 2] {
+        [(left, right), (right, left)].map(|(a, b)| self.apply(binary_codes(op, Lane::F64), &[a.read(), b.source()]))
+    }
+
     fn binary(&mut self, op: Binary, lane: Lane, left: Virtual, right: Virtual) -> Virtual {
         let codes = binary_codes(op, lane);
         match (op, lane) {
-            // `vrangepd` orders the zeros, but passes over a NaN.
-            (Binary::Min | Binary::Max, Lane::F64) if self.program.is_wide() => {
-                let operands = [left.read(), right.source(), Operand::byte(ORDERED)];
-                let mask = self.make(Class::Mask, EVEX_Vcmppd_kr_k1_zmm_zmmm512b64_imm8_sae, &operands);
-                let result = self.filled(lane, f64::NAN.to_bits() as i64);
-                let (choice, under) = (
-                    Operand::byte(4 + u8::from(op == Binary::Max)),
-                    Operand::Under { mask, role: Role::Read, zeroing: false },
-                );
-                self.emit(
-                    EVEX_Vrangepd_zmm_k1z_zmm_zmmm512b64_imm8_sae,
-                    &[result.update(), left.read(), right.source(), choice, under],
-                );
-                result
-            }
-            // The two orders differ only for a NaN or for zeros, and then `or` gives the NaN or -0.0.
+            // `or` gives the NaN or -0.0.
             (Binary::Min | Binary::Max, Lane::F64) => {
-                let [first, second] =
-                    [(left, right), (right, left)].map(|(a, b)| self.apply(codes, &[a.read(), b.source()]));
+                let [first, second] = self.both_orders(op, left, right);
                 let either = self.binary(Binary::Or, lane, first, second);
                 if op == Binary::Min {
                     return either;
@@ -444,6 +434,25 @@ impl Selector<'_> {
                 let codes = sized(lane, PERMUTE, [INVALID, EVEX_Vpermq_zmm_k1z_zmm_zmmm512b64]);
                 self.apply(codes, &[order.read(), vector.source()])
             }
+            (VectorOp::Pick(..), &[low, high, order]) => {
+                let code = sized(lane, EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32, EVEX_Vpermi2q_zmm_k1z_zmm_zmmm512b64);
+                let result = self.duplicate(order);
+                self.emit(code, &[result.update(), low.read(), high.source()]);
+                result
+            }
+            (VectorOp::Extreme(op, ..), [left, right]) if wide => {
+                let operands = [left.read(), right.source(), Operand::byte(0b100 | u8::from(op == Binary::Max))];
+                self.make(Class::Vector, EVEX_Vrangepd_zmm_k1z_zmm_zmmm512b64_imm8_sae, &operands)
+            }
+            (VectorOp::Extreme(op, ..), &[left, right]) => {
+                let [first, second] = self.both_orders(op, left, right);
+                self.binary(if op == Binary::Min { Binary::Or } else { Binary::And }, lane, first, second)
+            }
+            (VectorOp::Unordered(..), [left, right]) => self.make(
+                Class::Vector,
+                VEX_Vcmppd_ymm_ymm_ymmm256_imm8,
+                &[left.read(), right.source(), Operand::byte(UNORDERED)],
+            ),
             (VectorOp::Shift(op, _, count), &[vector]) => self.shift(op, lane, vector, count),
             (VectorOp::ShortMultiply(..), [left, right]) => self.apply(
                 [VEX_Vpmuldq_ymm_ymm_ymmm256, EVEX_Vpmuldq_zmm_k1z_zmm_zmmm512b64],

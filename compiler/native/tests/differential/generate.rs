@@ -276,10 +276,15 @@ impl Generator {
     }
 
     fn branch(&mut self, depth: u32) -> Value {
-        let (condition, ty) = (self.any(Ty::Bool), self.any_type());
+        let (mut condition, ty) = (self.any(Ty::Bool), self.any_type());
+        if self.random.below(3) == 0 {
+            let [own, other] = [self.index, self.visible[3]].map(|int| self.with(Binary::And, int, 1));
+            let op = self.random.pick(&[Comparison::Equal, Comparison::NotEqual]);
+            condition = self.one(Op::Compare(op, own, other), Ty::Bool);
+        }
         let [then, otherwise] = [(); 2].map(|()| {
             self.block(|this| {
-                let count = this.random.below(6);
+                let count = this.random.pick(&[0, 1, 2, 4, 12]);
                 this.steps(count, depth);
                 if this.random.below(4) == 0 {
                     this.store();
