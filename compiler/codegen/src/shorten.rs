@@ -1,4 +1,4 @@
-//! Gives a systolic array 16-bit cells, and so twice the lanes, if each cell differs by little from those that it reads.
+//! Gives a systolic array 16-bit cells, and so twice the lanes, if each differs by little from those that it reads.
 //!
 //! That they fit is a guess, which each `Put` checks. If no step goes downwards, the cells are taken to be positive,
 //! and all that is computed from them is held less a *bias*, so that none of the 16 bits is wasted:

@@ -1,9 +1,9 @@
 //! A pack that is only counted, and merged through a sliding window, is never built whole.
 //!
 //! ```text
-//! T = pack { forall i { … } }                        S = pack { forall block { B = pack { forall i in block { … } }
-//! merge { forall 0 <= k < ||T|| - w {          ->                              the first and last w of B } }
-//!           f(T[k], …, T[k + w]) } }                 merge { the gaps of S, and its windows that cross none }
+//! T = pack { forall i { … } }                   S = pack { forall block { B = pack { forall i in block { … } }
+//! merge { forall 0 <= k < ||T|| - w {     ->                              the first and last w of B } }
+//!           f(T[k], …, T[k + w]) } }            merge { the gaps of S, and its windows that cross none }
 //! ```
 //!
 //! The element of `S` after a *gap* also holds how many were left out, and the merge of its block's windows. Those are

@@ -137,10 +137,7 @@ impl<'a> Lowerer<'a> {
         dependence: Dependence,
         finish: &dyn Fn(Value, &[Value]),
     ) {
-        // A port that every processor sends to has been sent to if there are any, so the loop need not track it.
-        let always =
-            body.steps.iter().filter_map(|step| if let Op::Send { port, .. } = step.op { Some(port) } else { None });
-        let flags: Vec<_> = always.filter_map(|port| Some((port, self.sink(port).take_flag()?))).collect();
+        let flags = self.take_flags(body);
         let (code, order) =
             (self.code, if dependence == Dependence::None { Order::Independent } else { Order::Sequential });
         let run = |this: &mut Self, positions, order, settled: Option<&Settlement>| {
@@ -170,8 +167,19 @@ impl<'a> Lowerer<'a> {
                 });
             }
         }
+        self.restore_flags(flags, (start, end));
+    }
+
+    /// A port that every processor sends to has been sent to if there are any, so their loop need not track it.
+    fn take_flags(&mut self, body: &Block) -> Vec<(Port, Value)> {
+        let always =
+            body.steps.iter().filter_map(|step| if let Op::Send { port, .. } = step.op { Some(port) } else { None });
+        always.filter_map(|port| Some((port, self.sink(port).take_flag()?))).collect()
+    }
+
+    fn restore_flags(&mut self, flags: Vec<(Port, Value)>, (start, end): Positions) {
         for (port, before) in flags {
-            self.sink(port).sent = Some(code.or(before, code.lt(start, end)));
+            self.sink(port).sent = Some(self.code.or(before, self.code.lt(start, end)));
         }
     }
 

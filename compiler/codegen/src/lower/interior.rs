@@ -9,16 +9,15 @@
 //! A survey follows the usual path through the body, and narrows the interior at each guard, remainder and bounds
 //! check that is linear in the position. While the interior is not empty some processor takes that path, so the steps
 //! on it that do not vary are run there and then, once.
-//!
-//! The body may hold reductions, if lanes had better go across the processors than along those. Their bounds checks
-//! are then made beforehand, by a loop of their own.
 
+mod guards;
 mod lines;
+mod reductions;
 mod spans;
 
-use crystal_core::{Comparison, Prim};
-use crystal_loops::{Order, Value};
-use crystal_machine::{Atom, Axis, Block, Collector, Failure, Interval, Merge, Op, Reg, Step};
+use crystal_core::Prim;
+use crystal_loops::Value;
+use crystal_machine::{Atom, Block, Failure, Interval, Op, Reg, Step};
 use crystal_value::Type;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -27,6 +26,7 @@ use super::axes::{Line, Positions};
 use crate::builder::Builder;
 use crate::words::Row;
 
+use reductions::runs_in_step;
 pub use spans::{SPAN_TILE, has_span};
 
 /// A larger body is not worth a second copy.
@@ -105,27 +105,6 @@ pub fn is_local(step: &Step) -> bool {
     let computes = matches!(step.op, Compute { .. } | Select(..) | Check { .. } | Fail(_) | If { .. });
     computes
         || matches!(step.op, Size(_) | Fetch { .. } | Literal(_) | Force(_) | Get { .. } | Put { .. } | Send { .. })
-}
-
-/// Whether a block is local code, and reductions in which neighbouring processors read the same rows in step.
-fn runs_in_step(block: &Block, varying: &mut FxHashSet<Reg>, in_loop: bool) -> bool {
-    block.steps.iter().all(|step| {
-        let varies = |atom: &Atom| atom.reg().is_some_and(|reg| varying.contains(&reg));
-        let reads_varying = step.op.uses().any(|reg| varying.contains(&reg));
-        let fits = match &step.op {
-            Op::Collect { collector, .. } => matches!(collector, Collector::Merge { merge: Merge::Leafwise(_), .. }),
-            Op::Forall { .. } => !reads_varying,
-            Op::Fetch { source, .. } if in_loop => !varying.contains(source),
-            Op::Get { index, .. } if in_loop => !index.iter().rev().skip(1).any(varies),
-            _ => is_local(step),
-        };
-        let (blocks, in_loop) = (step.op.blocks(), in_loop || matches!(step.op, Op::Forall { .. }));
-        let fits = fits && blocks.iter().all(|inner| runs_in_step(inner, varying, in_loop));
-        if reads_varying || !blocks.is_empty() {
-            varying.extend(&step.results);
-        }
-        fits
-    })
 }
 
 pub fn size(block: &Block) -> usize {
@@ -225,11 +204,7 @@ impl<'a> Survey<'_, 'a> {
             Op::Forall { axis, body } if self.is_fixed(axis.low.value) && self.is_fixed(axis.high.value) => {
                 return self.check_ahead(axis, body);
             }
-            Op::Compute { prim, args, .. } => {
-                if let Some(same) = self.simplify(*prim, args) {
-                    return self.equate(step.results[0], same);
-                }
-            }
+            Op::Compute { .. } if self.settle(step) => return,
             _ => {}
         }
         if self.is_invariant(step) {
@@ -237,162 +212,17 @@ impl<'a> Survey<'_, 'a> {
         }
     }
 
-    /// Surveys a branch that only some processors take. Nothing there may be relied on, or run early unless it is total.
+    /// Surveys a branch that only some processors take. Its checks stay, and only its total steps are hoisted.
     fn aside(&mut self, block: &'a Block) {
         block.walk(&mut |step| {
             if step.results.first().is_some_and(|reg| self.interior.settled.contains_key(reg)) {
                 return;
             }
             self.varying.extend(step.results.iter().chain(step.op.bound()));
-            if let Op::Compute { prim, args, .. } = &step.op
-                && let Some(same) = self.simplify(*prim, args)
-            {
-                self.equate(step.results[0], same);
-            } else if is_total(step) && self.is_invariant(step) {
+            if !self.settle(step) && is_total(step) && self.is_invariant(step) {
                 self.hoist(step);
             }
         });
-    }
-
-    /// Surveys an inner loop twice: for what is the same on every trip, and then trip by trip, for its checks.
-    fn check_ahead(&mut self, axis: &Axis, body: &'a Block) {
-        let (code, extent, before) = (self.code, self.lowerer.extent(axis), self.interior.positions);
-        let (may_split, in_doubt) = (std::mem::take(&mut self.may_split), self.in_doubt);
-        let mut own = FxHashSet::default();
-        body.walk(&mut |step| own.extend(&step.results));
-
-        let is_occupied = code.lt(0, extent.count);
-        self.require(is_occupied);
-        self.varying.insert(axis.index);
-        let found = self.tentatively(|this| this.block(body));
-        for (reg, settled) in found.into_iter().filter(|(reg, _)| own.contains(reg)) {
-            if let Settled::Fixed(words) = settled {
-                self.fix(reg, words);
-            }
-        }
-
-        self.varying.remove(&axis.index);
-        let (mut truths, (low, high)) = (Vec::new(), self.interior.positions);
-        let last = code.fold((0, extent.count), &[low, high], |position, state| {
-            (self.interior.positions, self.in_doubt) = ((state[0], state[1]), in_doubt);
-            self.lowerer.arrive(axis, &extent, position);
-            self.tentatively(|this| {
-                this.block(body);
-                truths.extend(own.iter().filter_map(|&reg| Some((reg, this.settled_truth(reg)?))));
-            });
-            (vec![self.interior.positions.0, self.interior.positions.1], Order::Sequential)
-        });
-        truths.into_iter().for_each(|(reg, truth)| self.fix(reg, vec![code.value(truth)]));
-        self.interior.positions =
-            (code.select(is_occupied, last[0], before.0), code.select(is_occupied, last[1], before.1));
-        self.may_split = may_split;
-    }
-
-    /// Gives all that is settled after part of a survey, and then forgets what that part has found.
-    fn tentatively(&mut self, part: impl FnOnce(&mut Self)) -> Settlement {
-        let (settled, varying, aliases) = (self.interior.settled.clone(), self.varying.clone(), self.aliases.clone());
-        part(self);
-        (self.varying, self.aliases) = (varying, aliases);
-        for (&reg, settled) in &settled {
-            if let Settled::Fixed(words) = settled {
-                self.lowerer.bind(&[reg], words);
-            }
-        }
-        std::mem::replace(&mut self.interior.settled, settled)
-    }
-
-    fn settled_truth(&mut self, reg: Reg) -> Option<bool> {
-        self.interior.settled.contains_key(&reg).then(|| self.truth(reg.into()))?
-    }
-
-    /// A branch is the usual one if it is much the longer.
-    fn usual_branch(&mut self, condition: Atom, then: &Block, otherwise: &Block) -> Option<bool> {
-        let (then, otherwise) = (size(then), size(otherwise));
-        if self.may_split && self.truth(condition).is_none() && then.max(otherwise) > 2 * then.min(otherwise) {
-            let before = self.interior.positions;
-            self.assume(condition, then > otherwise);
-            self.interior.has_border |= self.interior.positions != before;
-        }
-        self.truth(condition)
-    }
-
-    /// An atom that a computation equals, perhaps in a narrower interior.
-    fn simplify(&mut self, prim: Prim, args: &[Atom]) -> Option<Atom> {
-        let &[a, b] = args else { return None };
-        let same = match prim {
-            Prim::And | Prim::Or => {
-                let (known, other) = self.truth(a).map(|a| (a, b)).or_else(|| Some((self.truth(b)?, a)))?;
-                return Some(if known == (prim == Prim::And) { other } else { known.into() });
-            }
-            _ if !self.may_split || self.lowerer.program.ty(a) != Type::Int => return None,
-            Prim::Compare(comparison @ (Comparison::Equal | Comparison::NotEqual)) => {
-                if self.is_fixed(a) && self.is_fixed(b) && (self.is_outer_index(a) || self.is_outer_index(b)) {
-                    let (a, b) = (self.word(a), self.word(b));
-                    self.require(self.code.ne(a, b));
-                } else {
-                    let (line, point) = self.line_and_point(a, b)?;
-                    // A point at one end of all that the line can reach has only one side.
-                    let (all, at) = (self.lowerer.range(if point == b { a } else { b }), self.lowerer.range(point));
-                    let side = match () {
-                        _ if at.high <= all.low => Comparison::Greater,
-                        _ if at.low >= all.high => Comparison::Less,
-                        _ => Comparison::NotEqual,
-                    };
-                    self.bound(line, side, point);
-                }
-                (comparison == Comparison::NotEqual).into()
-            }
-            Prim::Mod if self.is_fixed(b) && b.int().is_none_or(|modulus| modulus > FEW) => {
-                let (line, modulus) = self.line_and_point(a, b)?;
-                self.bound(line, Comparison::GreaterEqual, 0.into());
-                self.bound(line, Comparison::Less, modulus);
-                a
-            }
-            Prim::Min | Prim::Max => {
-                let (line, limit) = self.line_and_point(a, b)?;
-                self.bound(
-                    line,
-                    if prim == Prim::Min { Comparison::LessEqual } else { Comparison::GreaterEqual },
-                    limit,
-                );
-                if limit == b { a } else { b }
-            }
-            _ => return None,
-        };
-        self.interior.has_border = true;
-        Some(same)
-    }
-
-    /// Narrows the interior to where a condition has this value, as far as it can, and tells whether it could.
-    fn assume(&mut self, condition: Atom, truth: bool) -> bool {
-        if let Some(known) = self.truth(condition) {
-            return known == truth;
-        }
-        let Some((prim, args)) = self.computation(condition) else { return false };
-        let holds = match (prim, args) {
-            (Prim::Not, &[operand]) => self.assume(operand, !truth),
-            (Prim::And | Prim::Or, &[a, b]) if truth == (prim == Prim::And) => {
-                self.assume(a, truth) & self.assume(b, truth)
-            }
-            (Prim::Compare(comparison), &[a, b]) if self.lowerer.program.ty(a) == Type::Int => {
-                let comparison = if truth { comparison } else { negated(comparison) };
-                if comparison == Comparison::Equal {
-                    return false;
-                } else if self.is_fixed(a) && self.is_fixed(b) && (self.is_outer_index(a) || self.is_outer_index(b)) {
-                    let holds = self.word(condition);
-                    self.require(if truth { holds } else { self.code.not(holds) });
-                } else {
-                    let Some((line, point)) = self.line_and_point(a, b) else { return false };
-                    self.bound(line, if point == b { comparison } else { mirrored(comparison) }, point);
-                }
-                true
-            }
-            _ => false,
-        };
-        if holds {
-            self.fix_truth(condition, truth);
-        }
-        holds
     }
 
     fn is_invariant(&self, step: &Step) -> bool {
@@ -488,29 +318,5 @@ impl<'a> Survey<'_, 'a> {
         let Interval { low, high } = self.lowerer.range(atom);
         atom.reg().is_some_and(|reg| self.lowerer.facts.indices.contains(&reg))
             && (high.saturating_sub(low) > FEW || self.lowerer.options.grain() == 1)
-    }
-}
-
-fn negated(comparison: Comparison) -> Comparison {
-    use Comparison::*;
-    match comparison {
-        Equal => NotEqual,
-        NotEqual => Equal,
-        Less => GreaterEqual,
-        LessEqual => Greater,
-        Greater => LessEqual,
-        GreaterEqual => Less,
-    }
-}
-
-/// The same relation with its operands exchanged.
-fn mirrored(comparison: Comparison) -> Comparison {
-    use Comparison::*;
-    match comparison {
-        Less => Greater,
-        LessEqual => GreaterEqual,
-        Greater => Less,
-        GreaterEqual => LessEqual,
-        Equal | NotEqual => comparison,
     }
 }

@@ -5,6 +5,15 @@
 //!
 //! A register becomes a few machine words, a processor space a nest of loops, and a port the state that those loops
 //! carry. Every function takes the worker first.
+//!
+//! | Files | Lower |
+//! |---|---|
+//! | `steps`, `arithmetic`, `collectives`, `failures` | blocks, and the steps that are no loops |
+//! | `procedures`, `frames`, `slots`, `tables` | calls and memory |
+//! | `axes`, `spaces`, `iteration`, `interior` | loops |
+//! | `collectors`, `merges`, `scans`, `contractions` | what combines many values |
+//! | `wavefronts`, `bands`, `skew`, `systolic` | space-time mappings |
+//! | `work`, `tasks` | any of those loops onto threads |
 
 /// Names a function of the runtime's ABI.
 macro_rules! runtime {

@@ -6,6 +6,7 @@ use crystal_value::Type;
 
 use super::Lowerer;
 use super::axes::{Extent, Positions};
+
 use super::interior::Dependence;
 use super::tasks::Manner;
 use crate::words::Row;

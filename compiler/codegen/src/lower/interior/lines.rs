@@ -2,9 +2,10 @@
 
 use crystal_core::{Comparison, Prim};
 use crystal_loops::Value;
-use crystal_machine::{Atom, Interval};
+use crystal_machine::{Atom, Interval, Reg};
 
-use super::{Settled, Survey, mirrored};
+use super::guards::mirrored;
+use super::{FEW, Settled, Survey};
 use crate::lower::axes::Line;
 
 /// A line is a sum of at most `MOST_TERMS` terms within `TERM`, and so lies well within `BEYOND`.
@@ -26,6 +27,9 @@ impl Survey<'_, '_> {
     fn is_sum(&self, atom: Atom, terms: usize) -> bool {
         match self.computation(atom) {
             _ if terms == 0 || self.is_fixed(atom) => false,
+            Some((Prim::Mod, _)) => {
+                self.resolve(atom).reg().is_some_and(|reg| self.interior.settled.contains_key(&reg))
+            }
             Some((Prim::Add | Prim::Subtract, &[a, b])) if self.is_fixed(b) => self.is_sum(a, terms - 1),
             Some((Prim::Add | Prim::Subtract, &[a, b])) => self.is_fixed(a) && self.is_sum(b, terms - 1),
             _ => self.indices.iter().any(|&(index, _)| self.resolve(atom) == index.into()),
@@ -54,6 +58,30 @@ impl Survey<'_, '_> {
         };
         self.interior.settled.insert(reg, Settled::Line(line));
         line
+    }
+
+    /// Makes the remainder of a line a line, by keeping to the turn of the modulus in which the interior's middle lies.
+    pub(super) fn unwrap(&mut self, result: Reg, value: Atom, modulus: Atom) -> bool {
+        if !self.is_fixed(modulus) || !self.is_linear(value) {
+            return false;
+        }
+        let (code, mut line, size) = (self.code, self.line(value), self.word(modulus));
+        self.require_term(modulus, size);
+        let is_near =
+            self.lowerer.facts.as_offset(value).is_some_and(|(reg, offset)| {
+                offset.abs() <= FEW && self.indices.iter().any(|&(index, _)| index == reg)
+            });
+        // An index that is nearly as it was is taken to be in the first turn.
+        if !is_near {
+            let (low, high) = self.interior.positions;
+            let middle = line.at(code, code.add(low, code.shr(code.min(code.max(code.sub(high, low), 0), TERM), 1)));
+            line.start = code.sub(line.start, code.sub(middle, code.modulo(middle, code.max(size, 1))));
+        }
+        self.bound(line, Comparison::GreaterEqual, 0.into());
+        self.bound(line, Comparison::Less, modulus);
+        self.interior.settled.insert(result, Settled::Line(line));
+        self.interior.has_border = true;
+        true
     }
 
     /// No loop gets as far as a position of that size, either.

@@ -18,11 +18,8 @@ pub const SPAN_TILE: usize = 32;
 
 /// The steps before the loop, its axis and its body.
 fn as_span(step: &Step) -> Option<(&[Step], &Axis, &Block)> {
-    let Op::Collect { collector: Collector::Merge { merge: Merge::Leafwise(_), grouping: Grouping::Free }, body, port } =
-        &step.op
-    else {
-        return None;
-    };
+    let Op::Collect { collector, body, port } = &step.op else { return None };
+    let Collector::Merge { merge: Merge::Leafwise(_), grouping: Grouping::Free } = collector else { return None };
     let (Step { op: Op::Forall { axis, body: term }, .. }, leading) = body.steps.split_last()? else { return None };
     let is_foreign = |step: &Step| !is_local(step) || matches!(step.op, Op::Send { port: to, .. } if to != *port);
     (leading.iter().all(is_local) && !term.any(is_foreign)).then_some((leading, axis, term))
