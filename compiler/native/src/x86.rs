@@ -3,11 +3,15 @@
 //! The vectoriser has done all the thinking. What is left is to select instructions on virtual registers, to drop
 //! those that nothing needs, to allocate registers, and to have iced-x86 encode the result.
 
+mod accesses;
 mod allocate;
 mod code;
 mod encode;
+mod masks;
+mod opcodes;
 mod scalars;
 mod select;
+mod shuffles;
 mod vectors;
 
 use crystal_loops::Function;

@@ -102,7 +102,7 @@ impl Writer<'_> {
         let orders = [0, self.width(lanes.lane) / 2].map(|skipped| {
             self.order(lanes.lane, |this, number, unit| {
                 let pair = this.vector(VectorOp::Shift(Binary::ShiftRightLogical, number, 1), unit);
-                let skipped = this.filled(unit, skipped.into()).parts[0];
+                let skipped = this.full(unit, skipped.into());
                 this.code.binary(Binary::Add, pair, skipped)
             })
         });

@@ -15,7 +15,7 @@ impl Writer<'_> {
             return source(self, ramp, unit);
         }
         let number = self.vector(VectorOp::Shift(Binary::ShiftRightLogical, ramp, 1), unit);
-        let (source, one) = (source(self, number, unit), self.filled(unit, 1).parts[0]);
+        let (source, one) = (source(self, number, unit), self.full(unit, 1));
         let (pair, half) = (self.code.binary(Binary::Add, source, source), self.code.binary(Binary::And, ramp, one));
         self.code.binary(Binary::Add, pair, half)
     }
@@ -41,7 +41,7 @@ impl Writer<'_> {
             let vector = self.retyped(vector, units);
             self.permute(vector, order)
         });
-        let width = self.filled(Lane::I32, self.width(Lane::I32).into()).parts[0];
+        let width = self.full(Lane::I32, self.width(Lane::I32).into());
         let is_low = self.code.compare(Comparison::Less, order, width);
         let picked = self.code.select(is_low, low, high);
         self.retyped(picked, ty)
@@ -123,7 +123,7 @@ impl Writer<'_> {
                 let address = Address::at(array.base, skipped as i32 * array.scale as i32);
                 this.code.emit(Op::LoadVector(Access { address, cell, mask }), &[this.vector_type(lane)])[0]
             });
-            let shift = this.filled(ints, (array.offset / array.scale as i32).into()).parts[0];
+            let shift = this.full(ints, (array.offset / array.scale as i32).into());
             let indices = this.lanes(index, ints);
             let entry = |index| {
                 let index = this.code.binary(Binary::Add, index, shift);

@@ -116,11 +116,16 @@ impl Writer<'_> {
         self.uniform(constant)
     }
 
-    pub fn filled(&mut self, lane: Lane, bits: i64) -> Lanes {
+    /// One vector, with the low bits of these in each lane.
+    pub fn full(&mut self, lane: Lane, bits: i64) -> Value {
         let spare = 64 - 8 * lane.bytes();
-        let bits = bits << spare >> spare;
-        let vector = self.vector(VectorOp::Constant(bits), lane);
-        self.repeated(vector, if lane == Lane::F64 { Range::FULL } else { Range::point(bits) })
+        self.vector(VectorOp::Constant(bits << spare >> spare), lane)
+    }
+
+    pub fn filled(&mut self, lane: Lane, bits: i64) -> Lanes {
+        let vector = self.full(lane, bits);
+        let range = self.code.bits(vector).filter(|_| lane != Lane::F64).map_or(Range::FULL, Range::point);
+        self.repeated(vector, range)
     }
 
     pub fn repeated(&self, vector: Value, range: Range) -> Lanes {
@@ -139,7 +144,7 @@ impl Writer<'_> {
 
     pub fn splat(&mut self, value: Value, lane: Lane) -> Value {
         match self.code.known(value) {
-            Some(constant) => self.filled(lane, constant).parts[0],
+            Some(constant) => self.full(lane, constant),
             None => self.vector(VectorOp::Splat(value), lane),
         }
     }
@@ -160,7 +165,7 @@ impl Writer<'_> {
         let first = self.splat(first, lane);
         let mut lanes = self.repeated(first, line.range);
         if line.stride != 0 {
-            let (ramp, stride) = (self.vector(VectorOp::Ramp, lane), self.filled(lane, line.stride).parts[0]);
+            let (ramp, stride) = (self.vector(VectorOp::Ramp, lane), self.full(lane, line.stride));
             let steps = if line.stride == 1 { ramp } else { self.code.binary(Binary::Multiply, ramp, stride) };
             for (number, part) in (0..).zip(&mut lanes.parts) {
                 let skipped = self.filled(lane, line.stride.wrapping_mul(number * i64::from(self.width(lane))));

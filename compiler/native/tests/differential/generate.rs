@@ -57,7 +57,7 @@ struct Generator {
     types: Vec<Ty>,
     blocks: Vec<Vec<Inst>>,
     visible: Vec<Value>,
-    /// Short cells rule much out, so only some loops have them.
+    /// Those that this loop may use. The narrowest decides much about its kernel.
     cells: &'static [Cell],
     table: Value,
     arrays: Vec<Value>,
@@ -71,7 +71,7 @@ pub fn generate(seed: u64) -> Program {
         types: vec![Ty::Int],
         blocks: Vec::new(),
         visible: Vec::new(),
-        cells: &INPUTS[..INPUTS.len() - usize::from(!seed.is_multiple_of(3))],
+        cells: &INPUTS[..[2, 5, 5, 6][seed as usize % 4]],
         table: Value(0),
         arrays: Vec::new(),
         outputs: Vec::new(),
