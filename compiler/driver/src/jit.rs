@@ -175,10 +175,11 @@ impl<'a> Attempt<'a> {
         let describe = |(key, system): (_, &core::System)| Mapping {
             key,
             equations: system.equations.iter().map(|&equation| self.core[equation].name.clone()).collect(),
-            rung: match system.recursive {
-                true if is_solved_whole(key) => Rung::Relation,
-                true => Rung::Iteration,
-                false => Rung::Fused,
+            rung: match &self.core[system.equations[0]] {
+                _ if !system.recursive => Rung::Fused,
+                def if !def.has_start() || !is_solved_whole(key) => Rung::Iteration,
+                def if def.params.len() == 1 => Rung::Relaxation,
+                _ => Rung::Relation,
             },
             details: Vec::new(),
         };

@@ -91,6 +91,11 @@ impl Builder {
         self.end(results)
     }
 
+    /// How many blocks are open.
+    pub fn depth(&self) -> usize {
+        self.open.len()
+    }
+
     /// Leaves only the outermost `depth` blocks open. New steps then come before everything under construction.
     pub fn suspend(&mut self, depth: usize) -> Suspended {
         Suspended(self.open.split_off(depth))

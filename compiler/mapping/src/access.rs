@@ -1,7 +1,7 @@
 //! A read of a swept equation: the checks of its domain that are not proved, and then the cell.
 
 use crystal_core::Prim;
-use crystal_machine::{Atom, Builder, Failure, Interval, Op, Reg, Replay, Route, Step};
+use crystal_machine::{Atom, Builder, Equation, Failure, Interval, Op, Program, Reg, Replay, Route, Step};
 use crystal_value::Type;
 
 use crate::affine::Affine;
@@ -10,6 +10,8 @@ use crate::domain::{Ground, is_domain_check};
 use crate::facts::{Facts, as_constraints};
 use crate::plan::Plan;
 use crate::terms::Terms;
+
+const MOST_COPIED_STEPS: usize = 400;
 
 pub struct Access<'a> {
     pub equation: usize,
@@ -65,9 +67,25 @@ impl Plan {
             return get(builder);
         }
         let cell = builder.block(get);
-        let base_case =
-            builder.block(|builder| self.element(builder, access.equation, access.index, false, &mut BaseCase(self)));
+        let base_case = builder.block(|builder| self.base_case(builder, access.equation, access.index));
         builder.branch(swept, cell, base_case)
+    }
+
+    /// A copy lets the guards fold away, but each read would have its own, so a large element is called instead.
+    fn base_case(&self, builder: &mut Builder, equation: usize, index: &[Atom]) -> Vec<Atom> {
+        let (Equation { element, result, .. }, mut steps) = (&self.system.equations[equation], 0);
+        builder.program[*element].body.walk(&mut |_| steps += 1);
+        if steps * self.dependences.len() > MOST_COPIED_STEPS {
+            return builder.value(Op::Call { proc: *element, args: index.to_vec() }, result);
+        }
+        self.element(builder, equation, index, false, &mut BaseCase(self))
+    }
+
+    /// Once the sweep is built, the elements' own procedures serve only for base cases.
+    pub fn forbid_recursion(&self, program: &mut Program) {
+        for read in &self.dependences {
+            read.position.block_mut(program).steps[read.position.step].op = Op::Fail(self.demand());
+        }
     }
 
     /// Forces the constants that cells may read, if that is sure to end, so that no cell has to test for them.
@@ -78,13 +96,30 @@ impl Plan {
     }
 
     pub fn get(&self, builder: &mut Builder, table: Reg, equation: usize, index: Vec<Atom>, route: Route) -> Vec<Atom> {
-        let values = builder.value(Op::Get { table, index, route }, &self.system.equations[equation].result);
+        let values = builder.value(Op::Get { table, index, route }, &Type::record(self.cell_types(equation)));
         for reg in values.iter().filter_map(|value| value.reg()) {
             if let Some(narrow) = self.narrow.filter(|_| builder.program.ty(reg.into()) == Type::Int) {
                 builder.program[reg].range = Interval { low: -1 << narrow.bits, high: (1 << narrow.bits) - 1 };
             }
         }
         values
+    }
+
+    pub fn cell_types(&self, equation: usize) -> Vec<Type> {
+        self.system.equations[equation]
+            .result
+            .leaves()
+            .into_iter()
+            .chain(self.has_holes.then_some(Type::Bool))
+            .collect()
+    }
+
+    /// The element in a cell, which must not be a hole.
+    pub fn value_of(&self, builder: &mut Builder, mut cell: Vec<Atom>) -> Vec<Atom> {
+        if let Some(defined) = cell.pop_if(|_| self.has_holes) {
+            builder.check(defined, self.demand());
+        }
+        cell
     }
 
     pub fn in_table_order<T: Clone>(&self, equation: usize, index: &[T]) -> Vec<T> {

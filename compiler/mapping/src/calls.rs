@@ -1,6 +1,6 @@
 //! What a step may run besides itself, and whether that is safe to run unasked.
 
-use crystal_machine::{Kind, Op, ProcId, Program, Reg, Step};
+use crystal_machine::{Kind, Op, ProcId, Program, Reg, Step, SystemKey};
 use rustc_hash::FxHashSet;
 
 use crate::reads::{Uses, Visible};
@@ -41,27 +41,29 @@ pub fn is_unbounded(op: &Op) -> bool {
     matches!(op, Op::Iterate { axis, .. } if axis.is_none_or(|axis| axis.high.value.int() == Some(i64::MAX)))
 }
 
-/// Whether a cell that nothing needs could recurse without end. `home` is the procedure that opens the slot.
-pub fn may_recurse(program: &Program, slot: Reg, home: ProcId) -> bool {
+/// The systems with no `over` that cells read, and whose own sweeps would have to confine them. `None` if a cell that
+/// nothing needs could recurse without end anyway. `home` is the procedure that opens the slot.
+pub fn inferred_sources(program: &Program, slot: Reg, home: ProcId) -> Option<Vec<SystemKey>> {
     let elements = program.slot_procs(slot);
     if reached(program, elements.iter().copied(), |step| callees(program, step)).contains(&home) {
-        return true;
+        return None;
     }
     // A constant is the same for every cell, so the cells that are needed are all but sure to need it too.
     let per_cell = |step: &Step| if let Op::Force(_) = step.op { Vec::new() } else { callees(program, step) };
-    let procs = reached(program, elements, |step| [per_cell(step), program.supplied(step)].concat());
-    procs.into_iter().any(|proc| recurses(program, proc, slot))
-}
-
-/// Whether a procedure calls itself, or reads a system other than this one that has no domain to confine it.
-fn recurses(program: &Program, proc: ProcId, own: Reg) -> bool {
-    let reads_inferred = |step: &Step| match step.op {
-        Op::Read { slot, equation, .. } if slot != own => {
-            matches!(program[slot].kind, Kind::System(system) if !program[system].equations[equation].declared)
-        }
-        _ => false,
-    };
-    program[proc].body.any(reads_inferred) || calls_itself(program, proc)
+    let (procs, mut sources) =
+        (reached(program, elements, |step| [per_cell(step), program.supplied(step)].concat()), Vec::new());
+    for &proc in &procs {
+        program[proc].body.walk(&mut |step| {
+            if let Op::Read { slot: other, equation, .. } = step.op
+                && let Kind::System(system) = program[other].kind
+                && other != slot
+                && !program[system].equations[equation].declared
+            {
+                sources.push(program[system].key);
+            }
+        });
+    }
+    (!procs.into_iter().any(|proc| calls_itself(program, proc))).then_some(sources)
 }
 
 /// The lazy constants from outside a system that its elements read, and whose evaluation surely ends.

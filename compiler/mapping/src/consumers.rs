@@ -69,13 +69,14 @@ pub fn install(builder: &mut Builder, terms: &mut Terms, plan: &Plan) {
                 if let Storage::Carried { steps, kept } = plan.storage {
                     return carried::pick(builder, plan, held, (steps, kept), read.equation, index[0]);
                 }
-                plan.get(
+                let cell = plan.get(
                     builder,
                     held[read.equation],
                     read.equation,
                     plan.in_table_order(read.equation, &index),
                     Route::General,
-                )
+                );
+                plan.value_of(builder, cell)
             })
         });
         edits.at(&read.position).removed = true;
@@ -87,6 +88,7 @@ pub fn install(builder: &mut Builder, terms: &mut Terms, plan: &Plan) {
         let edit = edits.at(&stop.position);
         if stop.inside_map { &mut edit.inside_map } else { &mut edit.before }.extend(builder.end(Vec::new()).steps);
     }
+    plan.forbid_recursion(&mut builder.program);
     edits.apply(&mut builder.program);
     rename(&mut builder.program, &renames);
 }

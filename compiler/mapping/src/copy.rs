@@ -51,7 +51,7 @@ impl Copier {
         self.atoms(&block.results)
     }
 
-    fn step(&mut self, builder: &mut Builder, step: &Step, rewrite: &mut dyn Rewrite) -> Vec<Atom> {
+    pub fn step(&mut self, builder: &mut Builder, step: &Step, rewrite: &mut dyn Rewrite) -> Vec<Atom> {
         if let Op::If { condition, then, otherwise } = &step.op {
             let condition = self.atom(*condition);
             if let Some(holds) = condition.bool() {

@@ -84,7 +84,17 @@ impl Facts {
             self.assume(terms, args[0], !outcome);
         }
         match relation(terms, condition, outcome) {
-            Some(Relation::AtLeastZero(form)) => self.holds.push(form),
+            Some(Relation::AtLeastZero(form)) => {
+                // A bound on `abs(x)` is two bounds on `x`.
+                for &(term, factor) in form.parts.iter().filter(|part| part.1 < 0) {
+                    if let Node::Compute(Prim::Abs, args) = terms.node(term) {
+                        let rest = form.plus_times(&term.into(), -factor);
+                        self.holds
+                            .extend([factor, -factor].map(|factor| rest.plus_times(terms.affine(args[0]), factor)));
+                    }
+                }
+                self.holds.push(form);
+            }
             Some(Relation::Zero(form)) => self.assume_zero(form),
             Some(Relation::NotZero(form)) => self.assume_not_zero(terms, form),
             None => {}

@@ -6,6 +6,9 @@ use crate::facts::Facts;
 use crate::schedule::{Dependence, Direction};
 use crate::terms::Terms;
 
+/// How many places beyond a guard its base cases are looked for.
+const MOST_SLACK: i128 = 4;
+
 pub struct Hull<'a> {
     pub terms: &'a mut Terms,
     pub domains: &'a mut [Domain],
@@ -70,8 +73,8 @@ impl Hull<'_> {
         }
     }
 
-    /// Leaves out the far side of a guard such as `i < j`, if no read from outside starts there and no dependence
-    /// crosses to it. Its cells are often undefined, as when an interval recurrence is declared over a square.
+    /// Leaves out the far side of a guard such as `i < j`, if no dependence crosses to it. Its cells may be undefined,
+    /// as when an interval recurrence is declared over a square, or nearly all there are, as outside a band.
     fn keep_invariants(&mut self) {
         let ([domain], terms) = (&mut *self.domains, &*self.terms) else { return };
         let is_diagonal = |gap: &&Affine| {
@@ -79,24 +82,36 @@ impl Hull<'_> {
             indices.len() > 1 && others.into_iter().all(|term| self.demand.visible.has_term(terms, term))
         };
         let guards = self.dependences.iter().flat_map(|read| read.facts.holds.iter().chain(&read.facts.differs));
-        let mut sides: Vec<_> = guards.filter(is_diagonal).flat_map(|gap| [gap.clone(), -gap]).collect();
-        sides.sort();
-        sides.dedup_by(|a, b| a.parts == b.parts);
-        for side in sides {
-            if domain.constraints.iter().any(|declared| declared.parts == side.parts) {
-                continue;
+        let sides = guards.filter(is_diagonal).flat_map(|gap| [gap.clone(), -gap]);
+        let mut candidates: Vec<_> =
+            sides.flat_map(|side| (0..MOST_SLACK).map(move |slack| side.clone() + slack)).collect();
+        candidates.sort();
+        candidates.dedup();
+        // A read that leaves the declared domain fails before it needs a cell.
+        let keeps = |bound: &Affine, facts: &Facts, index: &[Affine], own: Option<&Affine>| {
+            let declared = domain.constraints.iter().filter_map(|constraint| domain.at(terms, constraint, index));
+            domain.admits(terms, &facts.with(terms, declared.chain(own.cloned())), bound, index)
+        };
+        let ground = |bound: &Affine| {
+            let (own, demanded) = (self.dependences, self.demand.reads);
+            if !own.iter().all(|read| keeps(bound, &read.facts, &read.index, Some(bound))) {
+                None
+            } else if demanded.iter().all(|read| keeps(bound, &read.facts, &read.index, None)) {
+                Some((bound.clone(), Ground::Proved))
+            } else {
+                let ends_there = own.iter().all(|read| read.facts.proves(terms, bound));
+                (ends_there && demanded.iter().all(|read| read.loops.is_empty()))
+                    .then(|| (bound.clone(), Ground::Guards))
             }
-            // A read that leaves the declared domain fails before it needs a cell.
-            let keeps = |bound: &Affine, facts: &Facts, index: &[Affine], own: Option<&Affine>| {
-                let declared = domain.constraints.iter().filter_map(|constraint| domain.at(terms, constraint, index));
-                domain.admits(terms, &facts.with(terms, declared.chain(own.cloned())), bound, index)
-            };
-            let is_invariant = |bound: &Affine| {
-                self.demand.reads.iter().all(|read| keeps(bound, &read.facts, &read.index, None))
-                    && self.dependences.iter().all(|read| keeps(bound, &read.facts, &read.index, Some(bound)))
-            };
-            let bound = (0..4).map(|slack| side.clone() + slack).find(is_invariant);
-            domain.hull.extend(bound.map(|bound| (bound, Ground::Proved)));
+        };
+        let is_new = |alike: &&[Affine]| domain.constraints.iter().all(|declared| declared.parts != alike[0].parts);
+        let groups = candidates.chunk_by(|a, b| a.parts == b.parts).filter(is_new);
+        let bounds: Vec<_> = groups.filter_map(|alike| alike.iter().find_map(ground)).collect();
+        // Shifts run so much faster over a whole box that halving it does not pay.
+        let is_shift =
+            |read: &Dependence| read.own.iter().zip(&read.index).all(|(own, index)| own.parts == index.parts);
+        if bounds.len() > 1 || !self.dependences.iter().all(is_shift) {
+            domain.hull.extend(bounds);
         }
     }
 

@@ -16,6 +16,7 @@ mod arithmetic;
 mod blocks;
 mod calls;
 mod carried;
+mod cells;
 mod consumers;
 mod copy;
 mod density;
@@ -26,6 +27,7 @@ mod edits;
 mod facts;
 mod fusion;
 mod hints;
+mod holes;
 mod hull;
 mod invariants;
 mod narrow;
@@ -64,6 +66,10 @@ pub struct Lessons {
     /// Whether every system stays on demand.
     pub all_on_demand: bool,
     pub on_demand: FxHashSet<SystemKey>,
+    /// The systems with no `over` that turn out to stay on demand, though others would be swept if they were.
+    pub unswept: FxHashSet<SystemKey>,
+    /// The systems in which a sweep has met an undefined cell.
+    pub with_holes: FxHashSet<SystemKey>,
     /// The systems whose cells need 64 bits.
     pub wide: FxHashSet<SystemKey>,
     /// How many steps a system has to keep.
@@ -71,8 +77,29 @@ pub struct Lessons {
 }
 
 /// Also gives the mapping of each system, in the order of their keys.
-pub fn map(mut program: Program, lessons: &Lessons, target: Target) -> (Program, Vec<Mapping>) {
-    let mut mappings = Vec::new();
+pub fn map(program: Program, lessons: &Lessons, target: Target) -> (Program, Vec<Mapping>) {
+    let mut lessons = lessons.clone();
+    let (program, mut mappings) = loop {
+        let (swept, mappings, sources) = sweep_systems(program.clone(), &lessons, target);
+        let is_unswept = |mapping: &&Mapping| mapping.rung == Rung::Demand && sources.contains(&mapping.key);
+        let before = lessons.unswept.len();
+        lessons.unswept.extend(mappings.iter().filter(is_unswept).map(|mapping| mapping.key));
+        if lessons.unswept.len() == before {
+            break (swept, mappings);
+        }
+    };
+    let mut program = prove::remove_proved(program);
+    program.prune();
+    let program = views::share_rows(invariants::hoist(program));
+    let mut program = siblings::pair_calls(program, target);
+    program.prune();
+    mappings.sort_by_key(|mapping| mapping.key);
+    (program, mappings)
+}
+
+/// Also gives the mappings, and the systems that those sweeps count on being swept.
+fn sweep_systems(mut program: Program, lessons: &Lessons, target: Target) -> (Program, Vec<Mapping>, Vec<SystemKey>) {
+    let (mut mappings, mut sources) = (Vec::new(), Vec::new());
     // Consumers go first: the loops of their sweeps tell what they demand of the systems that they read.
     for system in opened(&program).into_iter().rev() {
         let mut terms = Terms::new(&program);
@@ -81,7 +108,10 @@ pub fn map(mut program: Program, lessons: &Lessons, target: Target) -> (Program,
         mappings.push(report::describe(&program, &terms, system, &plan));
         let mut builder = Builder::new(program);
         match plan {
-            Ok(plan) => consumers::install(&mut builder, &mut terms, &plan),
+            Ok(plan) => {
+                consumers::install(&mut builder, &mut terms, &plan);
+                sources.extend(plan.sources);
+            }
             Err(refusal) => {
                 hints::add_bounds(&mut builder, &mut terms, system, &uses.open);
                 if refusal == Refusal::CellTypes {
@@ -92,13 +122,7 @@ pub fn map(mut program: Program, lessons: &Lessons, target: Target) -> (Program,
         program = builder.program;
         program.prune();
     }
-    let mut program = prove::remove_proved(program);
-    program.prune();
-    let program = views::share_rows(invariants::hoist(program));
-    let mut program = siblings::pair_calls(program, target);
-    program.prune();
-    mappings.sort_by_key(|mapping| mapping.key);
-    (program, mappings)
+    (program, mappings, sources)
 }
 
 /// The systems, each after those that are open where it is.

@@ -52,7 +52,7 @@ impl Sweep<'_> {
         let last_step = builder.sub(steps, 1);
         let [low, high] = [(0.into(), low), (last_step, high)].map(|(step, ends)| [&[step], &ends[2..]].concat());
         let equation = &plan.system.equations[0];
-        let (name, leaves) = (format!("{}.pivots", equation.name), equation.result.leaves());
+        let (name, leaves) = (format!("{}.pivots", equation.name), plan.cell_types(0));
         let table = Table { name, rank: low.len(), windowed: false, leaves, narrow: plan.narrow };
         let saved = allocate(builder, table, low, high, None, Replay::Demand(plan.system.key));
 

@@ -1,6 +1,6 @@
 //! Decides how one system is swept, or why it is not.
 
-use crystal_machine::{Narrow, Op, Program, Reg, System, SystemId};
+use crystal_machine::{Narrow, Op, Program, Reg, System, SystemId, SystemKey};
 use crystal_value::Type;
 
 use crate::affine::Affine;
@@ -28,6 +28,8 @@ pub struct Plan {
     pub system: System,
     pub slot: Reg,
     pub open: Position,
+    /// The systems that must be swept too, or else a cell that nothing needs could recurse without end.
+    pub sources: Vec<SystemKey>,
     /// The slots of the lazy constants that are forced before the sweep.
     pub constants: Vec<Reg>,
     pub domains: Vec<Domain>,
@@ -44,6 +46,8 @@ pub struct Plan {
     /// The longest shifts of an outermost wavefront whose values flow from diagonal to diagonal.
     pub systolic: Option<[u32; 2]>,
     pub narrow: Option<Narrow>,
+    /// Whether each cell says if it is defined.
+    pub has_holes: bool,
     pub density: Density,
     pub tiling: Option<Tiling>,
     pub target: Target,
@@ -105,6 +109,9 @@ pub fn plan(
 ) -> Result<Plan, Refusal> {
     let system = &program[id];
     let mut domains = admissible(program, terms, system, uses, lessons)?;
+    let sources = calls::inferred_sources(program, uses.slot, uses.open.proc);
+    let sources =
+        sources.filter(|keys| !keys.iter().any(|key| lessons.unswept.contains(key))).ok_or(Refusal::MayRecurse)?;
     let inferred = system.equations.iter().all(|equation| !equation.declared);
     let (mut dependences, mut reads) = dependences::separate(program, terms, system, &domains, uses)?;
     let names = |domain: &Domain| domain.params.iter().map(|&param| program[param].name.clone()).enumerate().collect();
@@ -126,8 +133,11 @@ pub fn plan(
 
     // With a loop index and space to spare, a consumer takes whole steps as they come, which is simpler still.
     let is_flat = system.equations.iter().all(|equation| equation.result.leaves().iter().all(Type::is_scalar));
+    let has_holes = lessons.with_holes.contains(&system.key);
     let mut fused = None;
-    if let Some(place) = place.as_ref().filter(|_| is_flat && !inferred && (loop_index.is_none() || ups.len() == 1)) {
+    if let Some(place) =
+        place.as_ref().filter(|_| is_flat && !has_holes && !inferred && (loop_index.is_none() || ups.len() == 1))
+    {
         fused = fusion::find(program, terms, (uses.slot, place), &domains, &reads);
     }
     let all_reads = reads.clone();
@@ -168,6 +178,7 @@ pub fn plan(
             && free.iter().all(|indices| indices.len() == 1)
             && dependences.iter().all(is_short)
             && fused.is_none()
+            && !has_holes
         {
             storage = Storage::Carried { steps: reach.max(kept) as usize, kept: kept as usize };
         } else if window.is_none_or(|(reach, kept)| ups.len() > 1 && kept > reach + SPARE_STEPS)
@@ -204,6 +215,7 @@ pub fn plan(
         system,
         slot,
         open,
+        sources,
         constants: calls::safe_constants(program, terms, uses),
         domains,
         dependences,
@@ -215,6 +227,7 @@ pub fn plan(
         storage,
         systolic,
         narrow,
+        has_holes,
         density,
         tiling: None,
         target,
@@ -243,7 +256,6 @@ fn admissible(
     let domains: Vec<_> = system.equations.iter().map(|equation| Domain::declared(program, terms, equation)).collect();
     let visible = Visible::at(program, terms, &uses.open);
     require(domains.iter().all(|domain| domain.is_portable(terms, &visible)), Refusal::IrregularDomain)?;
-    require(!calls::may_recurse(program, uses.slot, uses.open.proc), Refusal::MayRecurse)?;
     Ok(domains)
 }
 

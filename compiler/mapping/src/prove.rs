@@ -65,7 +65,7 @@ impl Prover {
                 // `(i - 1 + n) mod n` is the habit of languages whose remainder can be negative.
                 if reduced.parts.len() <= value.parts.len()
                     && reduced.terms().all(|term| value.coefficient(term) == reduced.coefficient(term))
-                    && (reduced.parts.len() < value.parts.len() || reduced.constant.abs() < value.constant.abs())
+                    && (reduced.parts.len() < value.parts.len() || reduced.constant.abs() < value.constant / 8)
                     && self.builder.range(args[1]).low >= 0
                     && self.builder.range(args[0]).low > i64::MIN / 2
                     && self.builder.range(args[1]).high < i64::MAX / 2

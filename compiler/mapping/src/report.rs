@@ -23,7 +23,7 @@ pub struct Mapping {
 pub enum Rung {
     /// Each element is computed where it is read.
     Fused,
-    /// A tail recursion, which needs no table.
+    /// A recursion with one self-call on each path, whose calls a loop follows.
     Iteration,
     /// No element reads another.
     Parallel,
@@ -33,8 +33,16 @@ pub enum Rung {
     SpaceTime,
     /// A monotone equation of bools, solved whole on rows of bits.
     Relation,
+    /// A monotone equation over a graph, solved by rounds of its whole domain.
+    Relaxation,
     /// Element by element, with rounds for the cycles that turn up.
     Demand,
+}
+
+impl Rung {
+    pub fn is_sweep(self) -> bool {
+        matches!(self, Rung::Parallel | Rung::LoopIndex | Rung::Wavefront | Rung::SpaceTime)
+    }
 }
 
 impl Display for Rung {
@@ -47,6 +55,7 @@ impl Display for Rung {
             Rung::Wavefront => "wavefront",
             Rung::SpaceTime => "space-time",
             Rung::Relation => "relation",
+            Rung::Relaxation => "relaxation",
             Rung::Demand => "demand",
         })
     }
@@ -62,7 +71,7 @@ impl Display for Mapping {
 fn reason(refusal: Refusal) -> &'static str {
     match refusal {
         Refusal::Asked => "the demand schedule was asked for",
-        Refusal::Replayed => "a sweep met an undefined cell, or a guess about it proved wrong",
+        Refusal::Replayed => "an element that is needed is undefined, or a guess about it proved wrong",
         Refusal::TooLarge => "it has too many equations",
         Refusal::IndexTypes => "its indices are not ints",
         Refusal::CellTypes => "its elements are tuples or sets of no fixed size",

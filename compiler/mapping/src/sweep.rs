@@ -1,16 +1,12 @@
 //! Builds the loops of a plan.
 
-use crystal_core::{Comparison, Prim};
-use crystal_machine::{Atom, Axis, Block, Builder, Collector, Op, Reg, Route, Step, System, Systolic, Wavefront};
+use crystal_machine::{Atom, Axis, Block, Builder, Collector, Op, Reg, System, Systolic, Wavefront};
 
-use crate::access::Access;
 use crate::arithmetic::{between, iterate};
 use crate::blocks::Tiling;
 use crate::carried::Carried;
-use crate::copy::{Copier, Rewrite};
 use crate::domain::outermost;
 use crate::plan::{Plan, Storage};
-use crate::routes;
 use crate::schedule::{Direction, Nest};
 use crate::terms::{Bindings, Terms};
 
@@ -26,6 +22,8 @@ pub struct Sweep<'a> {
     pub forwarded: Vec<(usize, Vec<Atom>)>,
     /// The earlier steps, if the loop carries them.
     pub carried: Option<Carried>,
+    /// If the innermost open blocks are arms of conditionals on data alone, how many blocks are open outside them.
+    pub before_data_guards: Option<usize>,
 }
 
 /// Runs what `build` adds so that a failure puts the system on demand, and gives its results.
@@ -46,6 +44,7 @@ impl<'a> Sweep<'a> {
             pivots: None,
             forwarded: Vec::new(),
             carried: None,
+            before_data_guards: None,
         }
     }
 
@@ -162,78 +161,5 @@ impl<'a> Sweep<'a> {
         build(self, builder);
         self.bindings = outer;
         builder.end(Vec::new())
-    }
-
-    /// Whether the bound indices are among those of an equation that are swept.
-    pub fn is_inside(&mut self, builder: &mut Builder, equation: usize) -> Atom {
-        let domain = &self.plan.domains[equation];
-        let mut inside = true.into();
-        for constraint in domain.all_constraints() {
-            let holds = self.terms.compute_holds(constraint, &self.bindings, builder);
-            inside = builder.compute(Prim::And, &[inside, holds]);
-        }
-        for &filter in &domain.filters {
-            let then = builder.block(|builder| vec![self.terms.compute_term(filter, &self.bindings, builder)]);
-            inside = builder.branch(inside, then, Block { steps: Vec::new(), results: vec![false.into()] })[0];
-        }
-        inside
-    }
-
-    pub fn index(&self, equation: usize) -> Vec<Atom> {
-        self.plan.domains[equation].indices.iter().map(|index| self.bindings[index]).collect()
-    }
-
-    /// One cell of each of some equations that have the same domain.
-    fn cells(&mut self, builder: &mut Builder, equations: &[usize]) {
-        let plan = self.plan;
-        let inside = self.is_inside(builder, equations[0]);
-        let then = builder.block(|builder| {
-            for &equation in equations {
-                let index = self.index(equation);
-                let values = plan.element(builder, equation, &index, true, self);
-                let (table, at) = (self.tables[equation], plan.in_table_order(equation, &index));
-                builder.push(Vec::new(), Op::Put { table, index: at, values: values.clone() });
-                plan.fused
-                    .iter()
-                    .filter(|merge| merge.equation == equation)
-                    .for_each(|merge| merge.take(builder, &index, &values));
-                self.forwarded.push((equation, values));
-            }
-            Vec::new()
-        });
-        self.forwarded.clear();
-        builder.branch(inside, then, Block::default());
-    }
-}
-
-impl Rewrite for Sweep<'_> {
-    fn rewrite(&mut self, copier: &mut Copier, builder: &mut Builder, step: &Step) -> Option<Vec<Atom>> {
-        let plan = self.plan;
-        let Op::Read { index, .. } = &step.op else { return None };
-        let read = plan.dependences.iter().find(|read| read.result == step.results.first().copied())?;
-        let (index, equation) = (copier.atoms(index), read.source);
-        if let Some(side) = &read.hoped {
-            let own = self.bindings[&plan.domains[read.reader].indices[side.indices[&read.reader]]];
-            let comparison = if side.down { Comparison::Greater } else { Comparison::Less };
-            let earlier = builder.compare(index[side.indices[&equation]], comparison, own);
-            builder.check(earlier, plan.demand());
-        }
-        let (own, source) = (plan.in_table_order(read.reader, &read.own), plan.in_table_order(equation, &read.index));
-        let route = routes::classify(self.terms, &own, &source);
-        let access = Access { equation, index: &index, forms: &read.index, facts: &read.facts };
-        if let Some(carried) = &self.carried {
-            let values = carried.read(plan, read, &self.forwarded);
-            return Some(plan.access(builder, self.terms, access, |_| values));
-        }
-        if matches!(&route, Route::Shift(offsets) if offsets.iter().all(|&offset| offset == 0))
-            && let Some((_, values)) = self.forwarded.iter().find(|cell| cell.0 == equation)
-        {
-            return Some(values.clone());
-        }
-        let (mut table, mut cell) = (self.tables[equation], plan.in_table_order(equation, &index));
-        if self.pivots.is_some() && source[1] != own[1] {
-            table = self.saved(&mut cell);
-        }
-        Some(plan.access(builder, self.terms, access, |builder| plan.get(builder, table, equation, cell, route)))
     }
 }

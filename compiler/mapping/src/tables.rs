@@ -62,7 +62,7 @@ impl Sweep<'_> {
         }
         for (at, equation) in plan.system.equations.iter().enumerate() {
             let (low, high) = self.corners(builder, at);
-            let (name, leaves) = (equation.name.clone(), equation.result.leaves());
+            let (name, leaves) = (equation.name.clone(), plan.cell_types(at));
             let table = Table { name, rank: low.len(), windowed: window.is_some(), leaves, narrow: plan.narrow };
             self.tables.push(allocate(builder, table, low, high, window, Replay::Demand(plan.system.key)));
         }
