@@ -248,6 +248,10 @@ impl std::ops::Index<SystemId> for Program {
 }
 
 impl Def {
+    pub fn has_start(&self) -> bool {
+        matches!(&self.kind, DefKind::Equation(Equation { start: Start::Default(_) | Start::From(_), .. }))
+    }
+
     /// Visits the domain, the start value and the body.
     pub fn for_each_expr<'a>(&'a self, mut visit: impl FnMut(&'a Expr)) {
         if let DefKind::Equation(equation) = &self.kind {

@@ -1,8 +1,7 @@
 //! Beta operations: those that the program asks for, and those that its equality filters amount to.
 //!
 //! `[\+ [v[i] | 0 <= i < n : key[i] = g] | 0 <= g < m]` costs n·m as written. It becomes one beta operation when the
-//! order within a group cannot matter. Any other generator whose filter starts with such an equality, and which is run
-//! again and again for different `g`, is sorted into buckets once and then visits only the bucket of `g`.
+//! order within a group cannot matter. Other such filters are left to `buckets`.
 
 use crystal_core::{Beta, BetaForm, Builtin, Cause, Comparison, Expr, ExprKind, Fold, FoldKind, Generator, Prim, Var};
 use crystal_machine::{Atom, Collective, Collector, End, Grouping, Merge, Op, Reg};
@@ -11,31 +10,30 @@ use crystal_value::Type;
 use crate::expressions::sequence;
 use crate::generators::{Consumer, Item, Walk};
 use crate::merges::{is_exact, is_identity};
-use crate::scope::{Entry, Home};
 use crate::summary::{bound_by, conjuncts, reads_any};
 use crate::{Leaves, Translator};
 
 /// A generator, the names after it, and a filter `key = wanted and …` in which only `key` depends on those.
-struct EqualityFilter<'a> {
-    walked: &'a Generator,
-    lets: &'a [Generator],
-    vars: Vec<Var>,
-    key: &'a Expr,
-    wanted: &'a Expr,
+pub struct EqualityFilter<'a> {
+    pub walked: &'a Generator,
+    pub lets: &'a [Generator],
+    pub vars: Vec<Var>,
+    pub key: &'a Expr,
+    pub wanted: &'a Expr,
     conditions: Vec<&'a Expr>,
     rest: &'a [Generator],
 }
 
 impl<'a> EqualityFilter<'a> {
     /// What must be the same for every `wanted`.
-    fn inputs(&self) -> Vec<&'a Expr> {
+    pub fn inputs(&self) -> Vec<&'a Expr> {
         let mut inputs = vec![self.key];
         std::iter::once(self.walked).chain(self.lets).for_each(|part| part.for_each_expr(|expr| inputs.push(expr)));
         inputs
     }
 }
 
-fn ints() -> Type {
+pub fn ints() -> Type {
     Type::tuple(Type::Int)
 }
 
@@ -69,13 +67,13 @@ impl<'a> Translator<'a> {
         Some(result.into())
     }
 
-    fn groups(&mut self, collective: Collective, operands: Vec<Atom>) -> [Reg; 2] {
+    pub(crate) fn groups(&mut self, collective: Collective, operands: Vec<Atom>) -> [Reg; 2] {
         let groups = self.builder.value(Op::Collective(collective, operands), &Type::record([ints(), ints()]));
         [sequence(&groups), sequence(&groups[1..])]
     }
 
     /// The ends of a group's part of `order`.
-    fn group_ends(&mut self, starts: Reg, group: Atom) -> (End, End) {
+    pub(crate) fn group_ends(&mut self, starts: Reg, group: Atom) -> (End, End) {
         let next = self.builder.compute_total(Prim::Add, &[group, 1.into()]);
         let (low, high) = (self.builder.fetch(starts, group)[0], self.builder.fetch(starts, next)[0]);
         (End { value: low, strict: false }, End { value: high, strict: true })
@@ -166,7 +164,7 @@ impl<'a> Translator<'a> {
         result.into()
     }
 
-    fn equality_filter(&self, generators: &'a [Generator]) -> Option<EqualityFilter<'a>> {
+    pub(crate) fn equality_filter(&self, generators: &'a [Generator]) -> Option<EqualityFilter<'a>> {
         let (walked, later) = generators.split_first()?;
         let (lets, later) = later.split_at(later.iter().take_while(|part| matches!(part, Generator::Let(..))).count());
         let (Generator::Range { high: Some(_), .. } | Generator::Each(..), [Generator::Filter(filter), rest @ ..]) =
@@ -252,81 +250,5 @@ impl<'a> Translator<'a> {
         let [condition, rest @ ..] = conditions else { return build(self) };
         let holds = self.scalar(condition, Type::Bool);
         self.guarded(holds, &mut |this| this.guarded_by(rest, build));
-    }
-
-    /// A walk over just the bucket that an equality filter can accept. The filter is still tested, as a bucket holds
-    /// all keys with one remainder. A search that `stops` early may never have evaluated the later keys.
-    pub(crate) fn grouped_walk(&mut self, generators: &'a [Generator], stops: bool) -> Option<Walk> {
-        let filter = self.equality_filter(generators)?;
-        let latest = |home: Home, expr: &Expr| Some(home.max(self.innermost_read(expr, &filter.vars)?));
-        let home = filter.inputs().into_iter().try_fold(Home::TOP, latest)?;
-        let unrepeated = self.scopes.last_unrepeated(home.depth);
-        let mut keys_total = self.is_total(filter.key);
-        filter.lets.iter().for_each(|part| part.for_each_expr(|value| keys_total &= self.is_total(value)));
-        let varies = self.innermost_read(filter.wanted, &[]).is_some_and(|wanted| wanted.depth > unrepeated);
-        if !varies || stops && !keys_total {
-            return None;
-        }
-        let buckets = self.open_lazy("buckets".into(), home.depth, |this| this.buckets(&filter));
-        let whole = self.walk(filter.walked);
-        let [members, starts] = self.builder.force(buckets)[..] else { unreachable!("buckets have two parts") };
-        let fences = self.builder.size(starts);
-        let count = self.builder.compute(Prim::Subtract, &[fences, 1.into()]);
-        let occupied = self.is_occupied(whole.axis);
-        let ends = self.branch(occupied, |this, occupied| {
-            if !occupied {
-                return vec![0.into(); 2];
-            }
-            let wanted = this.key(filter.wanted);
-            let bucket = this.builder.compute(Prim::Mod, &[wanted, count]);
-            let (low, high) = this.group_ends(starts, bucket);
-            vec![low.value, high.value]
-        });
-        let (low, high) = (End { value: ends[0], strict: false }, End { value: ends[1], strict: true });
-        Some(Walk { axis: self.builder.axis(None, low, high, whole.axis.down), var: whole.var, source: Some(members) })
-    }
-
-    /// The values of the walked variable, bucket after bucket, and where each bucket starts.
-    fn buckets(&mut self, filter: &EqualityFilter<'a>) -> Leaves {
-        let mut walk = self.walk(filter.walked);
-        walk.axis.down = false;
-        let Walk { axis, var, source } = walk;
-        let body = self
-            .walking(Entry::Processor, &[walk], |this| this.naming(filter.lets, |this, _| vec![this.key(filter.key)]));
-        let keys = self.builder.leaf(Op::Map { space: vec![axis], body }, ints());
-        let (size, count) = (self.builder.size(keys), self.bucket_count(keys));
-        let remainders = self.tabulate(size, &ints(), |this, position| {
-            let key = this.builder.fetch(keys, position)[0];
-            vec![this.builder.compute(Prim::Mod, &[key, count])]
-        });
-        let [order, starts] = self.groups(Collective::Buckets, vec![remainders.into(), 0.into(), count]);
-        let members = self.tabulate(size, &Type::tuple(self.core[var].ty.clone()), |this, place| {
-            let position = this.builder.fetch(order, place)[0];
-            source.map(|source| this.builder.fetch(source, position)).unwrap_or_else(|| {
-                let beyond = this.builder.compute(Prim::Add, &[position, i64::from(axis.low.strict).into()]);
-                vec![this.builder.compute(Prim::Add, &[axis.low.value, beyond])]
-            })
-        });
-        vec![members.into(), starts.into()]
-    }
-
-    /// One for each key, but no more than the ints from the least to the greatest, which then share none.
-    fn bucket_count(&mut self, keys: Reg) -> Atom {
-        let (least, greatest) = self.bounds(keys, |_, key| key[0]);
-        let builder = &mut self.builder;
-        let size = builder.size(keys);
-        // Halves, so that the difference fits.
-        let [low, high] = [least, greatest].map(|key| builder.compute(Prim::Div, &[key, 2.into()]));
-        let gap = builder.compute(Prim::Subtract, &[high, low]);
-        let gap = builder.compute(Prim::Min, &[gap, size]);
-        let gap = builder.compute(Prim::Max, &[gap, 0.into()]);
-        let span = builder.compute(Prim::Add, &[gap, 1.into()]);
-        let span = builder.compute(Prim::Multiply, &[span, 2.into()]);
-        builder.compute(Prim::Min, &[span, size])
-    }
-
-    fn key(&mut self, key: &'a Expr) -> Atom {
-        let value = self.scalar(key, Type::Int);
-        if key.ty == Type::Char { self.builder.compute(Prim::ToInt, &[value]) } else { value }
     }
 }

@@ -45,7 +45,7 @@ impl<'a> Translator<'a> {
             Builtin::Index => {
                 let (tuple, index) = (sequence(&values[0]), values[1][0]);
                 self.check_index(tuple, index);
-                return Some(self.fetch(tuple, index));
+                return Some(self.element_in_bucket(&args[0], index).unwrap_or_else(|| self.fetch(tuple, index)));
             }
             Builtin::Compare(comparison) => return Some(vec![self.compare(comparison, &values[0], &values[1])]),
             Builtin::Order => return Some(vec![self.order(&values[0], &values[1])]),

@@ -22,19 +22,28 @@ impl<'a> Translator<'a> {
             Some((Place::Call { name: def.name.clone(), span }, def.params.iter().zip(&args).map(show).collect()))
         };
         self.traced(describe, |this| {
-            let relation = this.relation(id);
-            if this.summary.is_expanded(id) || relation.is_some() {
+            let enter = |this: &mut Self| {
                 def.params.iter().zip(&args).for_each(|(&param, value)| this.scopes.bind(param, value.clone()));
-                let Some(relation) = relation else { return this.element(id) };
                 this.check_domain(id);
+            };
+            if let Some(relation) = this.relation(id) {
+                enter(this);
                 return this.related(&relation);
+            }
+            if let Some(relaxation) = this.relaxation(id) {
+                enter(this);
+                return this.relaxed(&relaxation);
+            }
+            if this.summary.is_expanded(id) {
+                enter(this);
+                return this.certain(&def.body);
             }
             if let Some(value) = this.without_demand(id, &args.concat()) {
                 return value;
             }
             if let Some((operands, system)) = this.subset_and_member(id).zip(this.system_of(id)) {
                 let is_member = this.scoped(|this| {
-                    def.params.iter().zip(&args).for_each(|(&param, value)| this.scopes.bind(param, value.clone()));
+                    enter(this);
                     this.is_member(operands)
                 });
                 this.builder.check(is_member, Failure::Replay(Replay::Demand(system)));

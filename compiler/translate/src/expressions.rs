@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crystal_core::{Cause, Expr, ExprKind};
+use crystal_core::{Cause, Expr, ExprKind, Prim};
 use crystal_machine::{Atom, Failure, Op, Reg, Shown};
 use crystal_value::Type;
 
@@ -86,6 +86,7 @@ impl<'a> Translator<'a> {
         Some(match &expr.kind {
             ExprKind::Scalar(scalar) => vec![Atom::Scalar(*scalar)],
             ExprKind::Var(var) => self.scopes.value(*var).clone(),
+            ExprKind::Prim(Prim::Elementary(_), _) if let Some(value) = self.function_of_int(expr) => vec![value],
             ExprKind::Prim(prim, args) => {
                 let args = self.operands(args)?.concat();
                 vec![self.builder.compute(*prim, &args)]

@@ -6,7 +6,7 @@ use crystal_value::Type;
 
 use crate::builtins::concatenated;
 use crate::expressions::sequence;
-use crate::scope::Entry;
+use crate::scope::{Entry, Home};
 use crate::summary::reads_any;
 use crate::{Leaves, Translator};
 
@@ -25,6 +25,8 @@ pub struct Walk {
     pub var: Var,
     /// The positions are those of this tuple or set, rather than the values themselves.
     pub source: Option<Reg>,
+    /// If the source holds the indices of a range in buckets, their slot and its home.
+    pub buckets: Option<(Reg, Home)>,
 }
 
 /// The tuple `T` of a comprehension `[T[i] | a <= i < b]`.
@@ -77,13 +79,14 @@ impl<'a> Translator<'a> {
             }
             Generator::Let(..) | Generator::Filter(_) => unreachable!("only a range or a source is walked"),
         };
-        Walk { axis, var: *var, source }
+        Walk { axis, var: *var, source, buckets: None }
     }
 
     /// Binds the variable of a walk on one processor.
     pub(crate) fn arrive(&mut self, walk: &Walk) {
         let position = walk.axis.index.into();
         let value = walk.source.map_or(vec![position], |source| self.builder.fetch(source, position));
+        self.columns.indices.extend(walk.buckets.map(|buckets| (value[0], (buckets, walk.axis.index))));
         self.scopes.bind(walk.var, value);
     }
 

@@ -5,6 +5,7 @@
 //! computed on demand, which is right for any program; `crystal_mapping` then finds better schedules.
 
 mod beta;
+mod buckets;
 mod builtins;
 mod chains;
 mod constants;
@@ -14,8 +15,10 @@ mod few;
 mod generators;
 mod helpers;
 mod literals;
+mod lookups;
 mod merges;
 mod relations;
+mod relaxations;
 mod scope;
 mod set_sizes;
 mod simplify;
@@ -29,8 +32,10 @@ use crystal_machine::{Atom, Builder, Proc, ProcId, Program};
 use crystal_value::Type;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::buckets::Columns;
 use crate::constants::Placement;
 use crate::literals::Literals;
+use crate::relaxations::Round;
 use crate::scope::{Entry, Scopes};
 use crate::summary::Summary;
 
@@ -65,6 +70,8 @@ pub fn translate(program: &core::Program, options: Options) -> Program {
             scopes: Scopes::new(program),
             literals: Literals::default(),
             counters: FxHashMap::default(),
+            columns: Columns::default(),
+            round: None,
             placement: &placement,
             repeated: FxHashSet::default(),
         };
@@ -89,6 +96,8 @@ struct Translator<'a> {
     literals: Literals,
     /// For each type of set, the procedure that counts the elements that two have in common.
     counters: FxHashMap<Type, ProcId>,
+    columns: Columns,
+    round: Option<Round>,
     placement: &'a Placement,
     /// The costly constants that this translation may evaluate more than once.
     repeated: FxHashSet<core::DefId>,

@@ -43,7 +43,7 @@ struct Span {
     last: Atom,
 }
 
-fn is(expr: &Expr, value: bool) -> bool {
+pub fn is(expr: &Expr, value: bool) -> bool {
     matches!(expr.kind, ExprKind::Scalar(Scalar::Bool(found)) if found == value)
 }
 
@@ -79,7 +79,7 @@ fn existential(term: &Expr) -> Option<(&Generator, Vec<&Expr>)> {
 }
 
 /// A lower or an upper end of one of the indices: which index, which end, and whether it is strict.
-fn end(condition: &Expr, indices: [Var; 2]) -> Option<(usize, usize, &Expr, bool)> {
+fn end<'e>(condition: &'e Expr, indices: &[Var]) -> Option<(usize, usize, &'e Expr, bool)> {
     use Comparison::*;
     let ExprKind::Prim(Prim::Compare(comparison), sides) = &condition.kind else { return None };
     let (less, greater) = match comparison {
@@ -104,20 +104,29 @@ impl<'a> Translator<'a> {
         if !ints || def.body.ty != Type::Bool || (self.options.on_demand)(*system) {
             return None;
         }
-        let mut ends = [[None; 2]; 2];
-        for condition in conjuncts(domain) {
-            let (axis, side, value, strict) = end(condition, indices)?;
-            if !self.is_free_of(value, &indices, &indices) || ends[axis][side].replace((value, strict)).is_some() {
-                return None;
-            }
-        }
-        let [[Some(x_low), Some(x_high)], [Some(y_low), Some(y_high)]] = ends else { return None };
+        let ends = self.box_of(domain, indices)?;
         let (base, recursive): (Vec<_>, Vec<_>) =
             disjuncts(&def.body).into_iter().partition(|term| self.summary.ends(term));
         let compositions =
             recursive.into_iter().map(|term| self.composition(term, id, indices)).collect::<Option<Vec<_>>>()?;
-        let ends = [[x_low, x_high], [y_low, y_high]];
         (!compositions.is_empty()).then_some(Relation { id, system: *system, indices, ends, base, compositions })
+    }
+
+    /// For each index, its lower and its upper end and whether each is strict, if a domain says no more than that.
+    pub(crate) fn box_of<const N: usize>(
+        &self,
+        domain: &'a Expr,
+        indices: [Var; N],
+    ) -> Option<[[(&'a Expr, bool); 2]; N]> {
+        let mut ends = [[None; 2]; N];
+        for condition in conjuncts(domain) {
+            let (axis, side, value, strict) = end(condition, &indices)?;
+            if !self.is_free_of(value, &indices, &indices) || ends[axis][side].replace((value, strict)).is_some() {
+                return None;
+            }
+        }
+        let ends: Option<Vec<_>> = ends.into_iter().map(|[low, high]| Some([low?, high?])).collect();
+        ends?.try_into().ok()
     }
 
     fn composition(&self, term: &'a Expr, id: DefId, [x, y]: [Var; 2]) -> Option<Composition<'a>> {
