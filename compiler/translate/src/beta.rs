@@ -13,11 +13,16 @@ use crate::merges::{is_exact, is_identity};
 use crate::summary::{bound_by, conjuncts, reads_any};
 use crate::{Leaves, Translator};
 
-/// A generator, the names after it, and a filter `key = wanted and …` in which only `key` depends on those.
+/// The equality is sought among this many of a filter's conjuncts.
+const CONJUNCTS: usize = 8;
+
+/// A generator, the names after it, and a filter `guards and key = wanted and conditions`, in which `key` depends on
+/// those and `wanted` does not.
 pub struct EqualityFilter<'a> {
     pub walked: &'a Generator,
     pub lets: &'a [Generator],
     pub vars: Vec<Var>,
+    pub guards: Vec<&'a Expr>,
     pub key: &'a Expr,
     pub wanted: &'a Expr,
     conditions: Vec<&'a Expr>,
@@ -27,7 +32,7 @@ pub struct EqualityFilter<'a> {
 impl<'a> EqualityFilter<'a> {
     /// What must be the same for every `wanted`.
     pub fn inputs(&self) -> Vec<&'a Expr> {
-        let mut inputs = vec![self.key];
+        let mut inputs = [&self.guards[..], &[self.key]].concat();
         std::iter::once(self.walked).chain(self.lets).for_each(|part| part.for_each_expr(|expr| inputs.push(expr)));
         inputs
     }
@@ -164,24 +169,27 @@ impl<'a> Translator<'a> {
         result.into()
     }
 
-    pub(crate) fn equality_filter(&self, generators: &'a [Generator]) -> Option<EqualityFilter<'a>> {
-        let (walked, later) = generators.split_first()?;
+    /// Each way in which the first generator's filter is an equality filter.
+    pub(crate) fn equality_filters(&self, generators: &'a [Generator]) -> Vec<EqualityFilter<'a>> {
+        let [walked @ (Generator::Range { high: Some(_), .. } | Generator::Each(..)), later @ ..] = generators else {
+            return Vec::new();
+        };
         let (lets, later) = later.split_at(later.iter().take_while(|part| matches!(part, Generator::Let(..))).count());
-        let (Generator::Range { high: Some(_), .. } | Generator::Each(..), [Generator::Filter(filter), rest @ ..]) =
-            (walked, later)
-        else {
-            return None;
-        };
-        let mut conditions = conjuncts(filter);
-        let ExprKind::Prim(Prim::Compare(Comparison::Equal), sides) = &conditions.remove(0).kind else { return None };
+        let [Generator::Filter(filter), rest @ ..] = later else { return Vec::new() };
+        let all = conjuncts(filter);
         let vars: Vec<_> = std::iter::once(walked).chain(lets).filter_map(bound_by).collect();
-        let (key, wanted) = match [0, 1].map(|side| reads_any(self.core, &sides[side], &vars)) {
-            [true, false] => (&sides[0], &sides[1]),
-            [false, true] => (&sides[1], &sides[0]),
-            _ => return None,
+        let at = |position: usize| {
+            let ExprKind::Prim(Prim::Compare(Comparison::Equal), sides) = &all[position].kind else { return None };
+            let (key, wanted) = match [0, 1].map(|side| reads_any(self.core, &sides[side], &vars)) {
+                [true, false] => (&sides[0], &sides[1]),
+                [false, true] => (&sides[1], &sides[0]),
+                _ => return None,
+            };
+            let (guards, conditions) = (all[..position].to_vec(), all[position + 1..].to_vec());
+            let filter = EqualityFilter { walked, lets, vars: vars.clone(), guards, key, wanted, conditions, rest };
+            sides.iter().all(|side| matches!(side.ty, Type::Int | Type::Char)).then_some(filter)
         };
-        let filter = EqualityFilter { walked, lets, vars, key, wanted, conditions, rest };
-        [key, wanted].iter().all(|side| matches!(side.ty, Type::Int | Type::Char)).then_some(filter)
+        (0..all.len().min(CONJUNCTS)).filter_map(at).collect()
     }
 
     /// A comprehension over `g` of reductions or counts over `key = g`, as one beta operation.
@@ -192,11 +200,11 @@ impl<'a> Translator<'a> {
             _ => return None,
         };
         let ExprKind::Comprehension(generators, value) = &operand.kind else { return None };
-        let filter = self.equality_filter(generators).filter(|filter| filter.rest.is_empty())?;
+        let by_index = |filter: &EqualityFilter| matches!(filter.wanted.kind, ExprKind::Var(var) if var == outer.var);
+        let filter = self.equality_filters(generators).into_iter().find(by_index).filter(|it| it.rest.is_empty())?;
         let group = [&[outer.var], &filter.vars[..]].concat();
         // A definition anchored on the inner indices could hide a read of `g`.
         let reads_group = |expr: &Expr| reads_any(self.core, expr, &[outer.var]) || self.calls_within(expr, &group);
-        let by_index = matches!(filter.wanted.kind, ExprKind::Var(var) if var == outer.var);
         let fixed = !filter
             .inputs()
             .into_iter()
@@ -204,7 +212,7 @@ impl<'a> Translator<'a> {
             .any(reads_group)
             && !filter.conditions.iter().chain([&&**value]).any(|expr| self.calls_within(expr, &group));
         // A traced run must name the group in which a failure arises.
-        if !by_index || !fixed || outer.source.is_some() || outer.axis.down || self.options.traced {
+        if !fixed || outer.source.is_some() || outer.axis.down || self.options.traced {
             return None;
         }
         let prims = fold.map_or(Some(vec![Prim::Add]), |(fold, _)| self.unordered(fold))?;
@@ -221,8 +229,15 @@ impl<'a> Translator<'a> {
             let default = default.as_mut().map(|default| default as _);
             vec![this.scatter(prims.clone(), count, ty, default, |this, send| {
                 this.for_all(&generators[..=filter.lets.len()], &mut |this| {
-                    let key = this.scalar(filter.key, Type::Int);
-                    let asked = this.is_between(first, key, Comparison::LessEqual, last);
+                    let guarded = this.all_hold(&filter.guards);
+                    let found = this.branch(guarded, |this, guarded| {
+                        if !guarded {
+                            return vec![false.into(), 0.into()];
+                        }
+                        let key = this.scalar(filter.key, Type::Int);
+                        vec![this.is_between(first, key, Comparison::LessEqual, last), key]
+                    });
+                    let (asked, key) = (found[0], found[1]);
                     this.guarded(asked, &mut |this| {
                         this.scopes.bind(outer.var, vec![key]);
                         this.guarded_by(&filter.conditions, &mut |this| {

@@ -1,4 +1,4 @@
-//! A generator whose filter starts with `key = wanted`, and which runs again and again for different values of
+//! A generator whose filter has `key = wanted`, and which runs again and again for different values of
 //! `wanted`, is sorted into buckets once, and then visits only the bucket of `wanted`.
 //!
 //! On a list of edges, that makes the compressed rows of a sparse matrix. The tuples that the generator's index
@@ -33,16 +33,8 @@ impl<'a> Translator<'a> {
     /// A walk over just the bucket that an equality filter can accept. The filter is still tested, as a bucket holds
     /// all keys with one remainder. A search that `stops` early may never have evaluated the later keys.
     pub(crate) fn grouped_walk(&mut self, generators: &'a [Generator], stops: bool) -> Option<Walk> {
-        let filter = self.equality_filter(generators)?;
-        let latest = |home: Home, expr: &Expr| Some(home.max(self.innermost_read(expr, &filter.vars)?));
-        let home = filter.inputs().into_iter().try_fold(Home::TOP, latest)?;
-        let unrepeated = self.scopes.last_unrepeated(home.depth);
-        let mut keys_total = self.is_total(filter.key);
-        filter.lets.iter().for_each(|part| part.for_each_expr(|value| keys_total &= self.is_total(value)));
-        let varies = self.innermost_read(filter.wanted, &[]).is_some_and(|wanted| wanted.depth > unrepeated);
-        if !varies || stops && !keys_total {
-            return None;
-        }
+        let mut filters = self.equality_filters(generators).into_iter();
+        let (home, filter) = filters.find_map(|filter| Some((self.home_of_buckets(&filter, stops)?, filter)))?;
         let buckets = self.open_lazy("buckets".into(), home.depth, |this| this.buckets(&filter));
         let whole = self.walk(filter.walked);
         let [members, starts] = self.builder.force(buckets)[..] else { unreachable!("buckets have two parts") };
@@ -66,6 +58,20 @@ impl<'a> Translator<'a> {
             source: Some(members),
             buckets: whole.source.is_none().then_some((buckets, home)),
         })
+    }
+
+    /// The binding that buckets would last as long as, if they would serve more than one `wanted`.
+    fn home_of_buckets(&self, filter: &EqualityFilter<'a>, stops: bool) -> Option<Home> {
+        // `wanted` is evaluated first, so it may fail where the guards would have let nothing reach it.
+        if self.options.traced && !filter.guards.is_empty() {
+            return None;
+        }
+        let latest = |home: Home, expr: &Expr| Some(home.max(self.innermost_read(expr, &filter.vars)?));
+        let home = filter.inputs().into_iter().try_fold(Home::TOP, latest)?;
+        let mut keys_total = filter.guards.is_empty() && self.is_total(filter.key);
+        filter.lets.iter().for_each(|part| part.for_each_expr(|value| keys_total &= self.is_total(value)));
+        let varies = self.innermost_read(filter.wanted, &[])?.depth > self.scopes.last_unrepeated(home.depth);
+        (varies && (keys_total || !stops)).then_some(home)
     }
 
     /// The element of a tuple at the index of a walk over buckets, which has been checked to be inside it.
@@ -103,8 +109,15 @@ impl<'a> Translator<'a> {
         let mut walk = self.walk(filter.walked);
         walk.axis.down = false;
         let Walk { axis, var, source, .. } = walk;
-        let body = self
-            .walking(Entry::Processor, &[walk], |this| this.naming(filter.lets, |this, _| vec![this.key(filter.key)]));
+        let body = self.walking(Entry::Processor, &[walk], |this| {
+            this.naming(filter.lets, |this, _| {
+                let guarded = this.all_hold(&filter.guards);
+                this.branch(guarded, |this, guarded| {
+                    // What a guard rejects is spread over all the buckets.
+                    vec![if guarded { this.key(filter.key) } else { axis.index.into() }]
+                })
+            })
+        });
         let keys = self.builder.leaf(Op::Map { space: vec![axis], body }, ints());
         let (size, count) = (self.builder.size(keys), self.bucket_count(keys));
         let remainders = self.tabulate(size, &ints(), |this, position| {

@@ -251,7 +251,7 @@ impl<'a> Translator<'a> {
         self.builder.leaf(Op::Map { space: vec![rows], body }, words(2))
     }
 
-    fn all_hold(&mut self, conditions: &[&'a Expr]) -> Atom {
+    pub(crate) fn all_hold(&mut self, conditions: &[&'a Expr]) -> Atom {
         let [first, rest @ ..] = conditions else { return true.into() };
         let holds = self.certain_as(first, &Type::Bool)[0];
         self.branch(holds, |this, holds| vec![if holds { this.all_hold(rest) } else { false.into() }])[0]
