@@ -45,6 +45,15 @@ pub extern "C" fn strip_height(grains: f64, threads: usize, rows: usize, least: 
     if height < MULTIPLE { height } else { height.next_multiple_of(MULTIPLE).min(most) }.max(least).max(1)
 }
 
+/// The rows of each strip of an archive. A strip wastes a triangle at each end, so it is much wider than tall.
+pub extern "C" fn archive_height(grains: f64, threads: usize, rows: usize, columns: usize, least: usize) -> usize {
+    const MOST: usize = 1024;
+    /// In a table that is too small to share, the waste does not matter.
+    const SMALL: usize = 128;
+
+    strip_height(grains, threads, rows, least, (columns / 4).clamp(if grains < 2.0 { SMALL } else { 1 }, MOST))
+}
+
 /// The steps of each strip of a skewed iteration.
 pub extern "C" fn strip_steps(grains: f64, threads: usize, steps: usize) -> usize {
     /// More steps would save little traffic, and keep more rows in the cache.

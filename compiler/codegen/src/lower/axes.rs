@@ -138,8 +138,7 @@ impl<'a> Lowerer<'a> {
         finish: &dyn Fn(Value, &[Value]),
     ) {
         let flags = self.take_flags(body);
-        let (code, order) =
-            (self.code, if dependence == Dependence::None { Order::Independent } else { Order::Sequential });
+        let order = if dependence == Dependence::None { Order::Independent } else { Order::Sequential };
         let run = |this: &mut Self, positions, order, settled: Option<&Settlement>| {
             let mark = this.top();
             this.around(positions, body, order, |this, position| {
@@ -148,26 +147,38 @@ impl<'a> Lowerer<'a> {
         };
         match self.interior((start, end), indices, body, dependence) {
             None => run(self, (start, end), if self.scope.in_lanes { Order::Sequential } else { order }, None),
-            Some(Interior { positions: (low, high), has_border: false, settled }) => {
-                if (low, high) != (start, end) {
-                    let is_whole = code.and(code.eq(low, start), code.eq(high, end));
-                    code.check(code.or(is_whole, code.le(end, start)), Default::default());
-                }
-                run(self, (start, end), order, Some(&settled));
-            }
-            Some(Interior { positions: (low, high), settled, .. }) => {
-                let low = code.min(low, end);
-                let high = code.max(code.min(high, end), low);
-                // One copy of the border's code serves both sides, and the processors keep their order.
-                self.around((code.value(0), code.value(2)), body, Order::Sequential, |this, side| {
-                    let is_first = code.eq(side, 0);
-                    let border = (code.select(is_first, start, high), code.select(is_first, low, end));
-                    run(this, border, Order::Sequential, Some(&Settlement::default()));
-                    run(this, (low, code.select(is_first, high, low)), order, Some(&settled));
-                });
-            }
+            Some(interior) => self.split((start, end), interior, body, &|this, positions, settled| match settled {
+                Some(settled) => run(this, positions, order, Some(settled)),
+                None => run(this, positions, Order::Sequential, Some(&Settlement::default())),
+            }),
         }
         self.restore_flags(flags, (start, end));
+    }
+
+    /// Runs a loop's processors in order: those of its interior with what is settled, and those of its border without.
+    pub(super) fn split(
+        &mut self,
+        (start, end): Positions,
+        interior: Interior,
+        body: &Block,
+        run: &dyn Fn(&mut Self, Positions, Option<&Settlement>),
+    ) {
+        let (code, Interior { positions: (low, high), has_border, settled }) = (self.code, interior);
+        if !has_border {
+            if (low, high) != (start, end) {
+                let is_whole = code.and(code.eq(low, start), code.eq(high, end));
+                code.check(code.or(is_whole, code.le(end, start)), Default::default());
+            }
+            return run(self, (start, end), Some(&settled));
+        }
+        let low = code.min(low, end);
+        let high = code.max(code.min(high, end), low);
+        // One copy of the border's code serves both sides.
+        self.around((code.value(0), code.value(2)), body, Order::Sequential, |this, side| {
+            let is_first = code.eq(side, 0);
+            run(this, (code.select(is_first, start, high), code.select(is_first, low, end)), None);
+            run(this, (low, code.select(is_first, high, low)), Some(&settled));
+        });
     }
 
     /// A port that every processor sends to has been sent to if there are any, so their loop need not track it.

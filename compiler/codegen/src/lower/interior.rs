@@ -122,7 +122,19 @@ impl<'a> Lowerer<'a> {
         body: &'a Block,
         dependence: Dependence,
     ) -> Option<Interior> {
-        let varying: FxHashSet<_> = indices.iter().map(|&(index, _)| index).collect();
+        self.survey(positions, indices, [], body, dependence)
+    }
+
+    /// The same, where some `others` vary too.
+    pub(super) fn survey(
+        &mut self,
+        positions: Positions,
+        indices: &[(Reg, Line)],
+        others: impl IntoIterator<Item = Reg>,
+        body: &'a Block,
+        dependence: Dependence,
+    ) -> Option<Interior> {
+        let varying: FxHashSet<_> = indices.iter().map(|&(index, _)| index).chain(others).collect();
         let is_long = self.code.known(positions.1).is_none_or(|end| end > FEW);
         let fits = !body.any(|step| !is_local(step))
             || dependence == Dependence::InTile

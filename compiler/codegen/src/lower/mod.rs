@@ -83,6 +83,7 @@ pub fn lower(program: &Program, biases: &Biases, options: &Options) -> Lowered {
         biases,
         options,
         facts: &facts,
+        archives: if options.traced { Default::default() } else { systolic::find_archives(program, &facts) },
         code: &code,
         statics: Statics::default(),
         sites: Sites::default(),
@@ -101,6 +102,7 @@ struct Lowerer<'a> {
     biases: &'a Biases,
     options: &'a Options,
     facts: &'a Facts<'a>,
+    archives: systolic::Archives<'a>,
     code: &'a Builder,
     statics: Statics,
     sites: Sites,
@@ -122,6 +124,7 @@ struct Scope<'a> {
     /// The slots of the innermost block that have to be closed.
     slots: Vec<Value>,
     diagonals: Option<systolic::Diagonals>,
+    batch: Option<systolic::Computed>,
     /// For the first index of each innermost loop, the position of its processor.
     positions: FxHashMap<Reg, Value>,
     /// The words of the registers that the survey of the present interior has found.
@@ -144,7 +147,9 @@ impl Lowerer<'_> {
     fn leaves(&self, atom: Atom) -> Vec<Type> {
         match self.program.kind(atom) {
             Kind::Value(ty) => vec![ty],
-            Kind::Table(table) => vec![Type::Int; tables::word_count(&self.program[table])],
+            Kind::Table(table) => {
+                vec![Type::Int; tables::word_count(&self.program[table], self.archives.contains_key(&table))]
+            }
             Kind::Lazy(_) | Kind::System(_) => vec![Type::Int],
         }
     }

@@ -89,6 +89,9 @@ impl<'a> Lowerer<'a> {
         }
         let Some(inner) = extents.get(1) else {
             let store = |position, words: &[Value]| row.store(code, row.item(base, position), words);
+            if let Some(batch) = self.batch(&space[0], body).filter(|_| dependence == Dependence::None) {
+                return self.in_batches(&batch, (&space[0], &extents[0]), positions, body, &store);
+            }
             return self.processors(positions, &[(space[0].index, extents[0].line())], body, dependence, &store);
         };
         self.around(positions, body, Order::Sequential, |this, position| {

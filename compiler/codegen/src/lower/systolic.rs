@@ -8,6 +8,8 @@
 //!   r = 2  . . d . . . . .
 //! ```
 
+mod archive;
+mod batches;
 mod staging;
 
 use std::iter::repeat_n;
@@ -24,6 +26,8 @@ use crate::builder::{Builder, item};
 use crate::shorten;
 use crate::sizing::CACHE_LINE;
 use crate::words::cell_bytes;
+pub use archive::{Archives, Layout, find_archives};
+pub use batches::Computed;
 use staging::Staged;
 
 /// The part of a 32 KiB first-level cache that diagonals and what streams past them may fill.
@@ -49,20 +53,47 @@ struct Stream {
 pub struct Diagonals {
     /// The index whose position is the row.
     pub rows: Reg,
-    /// For each stream, where row 0 lies in this diagonal and in each one before it.
-    streams: Vec<(Stream, Vec<Value>)>,
+    /// Where row 0 finds each leaf of each table, at each distance in rows and in columns.
+    cells: Vec<(Reg, [usize; 2], Address, Cell)>,
     /// Where row 0 finds each register that it gets from an earlier diagonal, or that is staged.
     operands: Vec<(Reg, Address, Cell)>,
 }
 
 impl Diagonals {
+    /// `place` tells where row 0 finds a cell of the stream with some number.
+    fn new(
+        wavefront: &Wavefront,
+        streams: &[Stream],
+        staged: Vec<(Reg, Address, Cell)>,
+        place: impl Fn(usize, [usize; 2]) -> Address,
+    ) -> Diagonals {
+        let mut all = Diagonals { rows: wavefront.rows.index, cells: Vec::new(), operands: staged };
+        wavefront.body.walk(&mut |step| {
+            let (table, distances) = match &step.op {
+                Op::Get { table, route, .. } => (*table, distances(route).unwrap_or_default()),
+                Op::Put { table, .. } => (*table, [0, 0]),
+                _ => return,
+            };
+            let own = streams.iter().enumerate().filter(|(_, stream)| stream.table == table);
+            let places: Vec<_> = own.map(|(number, stream)| (place(number, distances), stream.cell)).collect();
+            if distances != [0, 0] {
+                all.operands.extend(step.results.iter().zip(&places).map(|(&reg, &(place, cell))| (reg, place, cell)));
+            }
+            if !all.cells.iter().any(|known| (known.0, known.1) == (table, distances)) {
+                all.cells.extend(places.into_iter().map(|(place, cell)| (table, distances, place, cell)));
+            }
+        });
+        all
+    }
+
+    pub fn holds(&self, table: Reg) -> bool {
+        self.cells.iter().any(|cell| cell.0 == table)
+    }
+
     pub fn places(&self, table: Reg, route: &Route, row: Value) -> Option<Vec<(Address, Cell)>> {
-        let [rows, columns] = distances(route)?;
-        let place = |(stream, diagonals): &(Stream, Vec<Value>)| {
-            (row_place(diagonals[rows + columns], row, -(rows as i64), stream.cell), stream.cell)
-        };
-        let places: Vec<_> = self.streams.iter().filter(|(stream, _)| stream.table == table).map(place).collect();
-        (!places.is_empty()).then_some(places)
+        let wanted = (table, distances(route).filter(|_| self.holds(table))?);
+        let own = self.cells.iter().filter(|cell| (cell.0, cell.1) == wanted);
+        Some(own.map(|&(.., place, cell)| (Address { index: Some(row), ..place }, cell)).collect())
     }
 
     /// Loads all of a processor's operands at once. Memory is there for each, so none needs a mask.
@@ -92,9 +123,10 @@ struct Strip<'s, 'a> {
     first_kept: Value,
     /// For each stream and each of its rows back, where the edge has column 0.
     edges: &'s [Value],
-    /// Each with where the strip's first cell finds it.
+    /// Each with where the strip's first cell finds it. The last column comes first.
     staged: Vec<(Staged, Value)>,
-    bias: i64,
+    /// In an archive, the distance in cells from one diagonal to the next.
+    line: Option<Value>,
 }
 
 impl<'a> Lowerer<'a> {
@@ -105,8 +137,9 @@ impl<'a> Lowerer<'a> {
         systolic: &Systolic,
         extents: [Extent; 2],
     ) {
-        let (code, visible, bias) = (self.code, self.visible(step), self.bias(systolic));
-        let (streams, staged) = (self.streams(wavefront, systolic), self.staged(wavefront, &visible, bias.is_some()));
+        let (code, visible) = (self.code, self.visible(step));
+        let (streams, staged) =
+            (self.streams(wavefront, systolic), self.staged(wavefront, &visible, self.is_short(systolic)));
         let ([rows, columns], kept) = (extents.map(|extent| extent.count), self.word(systolic.kept_rows));
         let cells = streams.iter().flat_map(|stream| repeat_n(stream.cell, stream.depth));
         let row_bytes: usize = cells.chain(staged.iter().map(|staged| staged.cell)).map(cell_bytes).sum();
@@ -114,15 +147,31 @@ impl<'a> Lowerer<'a> {
         let tallest = (RESIDENT_BYTES / row_bytes.max(1)).max(reach).max(1).next_multiple_of(CACHE_LINE);
         let work = self.work(&wavefront.body, &visible);
         let most = code.select(code.lt(MOST_KEPT_ROWS_PER_STRIP, kept), MOST_KEPT_ROWS_PER_STRIP.min(tallest), tallest);
-        let height = self.strip_height(self.times(work, columns), rows, reach, most);
+        let height = match self.layout(systolic) {
+            Some(layout) => layout.height,
+            None => self.strip_height(self.times(work, columns), rows, reach, most),
+        };
 
         self.temporarily(|this| {
             let mut words = [Extent::words(&extents), vec![height, code.sub(rows, kept)]].concat();
-            words.extend(staged.iter().map(|&staged| this.stage(staged, &extents[usize::from(staged.by_column)])));
+            for &staged in &staged {
+                let (extent, size) = (extents[usize::from(staged.by_column)], cell_bytes(staged.cell));
+                let copy = this.allocate(extent.count, size);
+                this.stage(staged, &extent, |position| {
+                    item(
+                        copy,
+                        if staged.by_column { code.sub(code.sub(extent.count, 1), position) } else { position },
+                        size,
+                    )
+                });
+                words.push(copy);
+            }
             // With this much room at each end, the edge is read and written on every beat without a test.
-            let margin = tallest + reach;
+            let margin = code.add(height, reach);
             for size in streams.iter().flat_map(|stream| repeat_n(cell_bytes(stream.cell), stream.rows_back)) {
-                words.push(code.add(this.allocate(code.add(columns, 2 * margin), size), margin * size));
+                words.push(
+                    code.add(this.allocate(code.add(columns, code.mul(margin, 2)), size), code.mul(margin, size)),
+                );
             }
             let (strips, ports) = (Division { count: rows, size: height }, this.ports_of([&wavefront.body]));
             this.fork(visible, &ports, strips, &words, Manner::Pipelined, |this, chunk| {
@@ -144,16 +193,47 @@ impl<'a> Lowerer<'a> {
                     first_kept: code.sub(first_kept, start),
                     edges,
                     staged: staged.iter().zip(copies).map(origin).collect(),
-                    bias: bias.unwrap_or(0),
+                    line: this.layout(systolic).map(|layout| layout.line),
                 };
                 this.strip(&strip, &chunk, height, tallest);
             });
         });
     }
 
-    /// If the array's cells are short, how much less than their values they hold.
-    pub(super) fn bias(&self, systolic: &Systolic) -> Option<i64> {
-        self.biases.get(&self.table_id(*systolic.tables.first()?)).copied()
+    fn is_short(&self, systolic: &Systolic) -> bool {
+        systolic.tables.iter().any(|&table| self.biases.contains_key(&self.table_id(table)))
+    }
+
+    /// Whether its body or its tables have been made for an array.
+    pub(super) fn must_be_systolic(&self, systolic: &Systolic) -> bool {
+        self.is_short(systolic) || systolic.tables.iter().any(|&table| self.archive(table).is_some())
+    }
+
+    /// That of the tables, if they are archives.
+    fn layout(&mut self, systolic: &Systolic) -> Option<Layout> {
+        let &table = systolic.tables.iter().find(|&&table| self.archive(table).is_some())?;
+        Some(Layout::of(&self.words(table)).1)
+    }
+
+    fn diagonal_cells(&self, table: Reg) -> Vec<Cell> {
+        let is_short = self.biases.contains_key(&self.table_id(table));
+        table_cells(self.table(table)).into_iter().map(|cell| if is_short { SHORT } else { cell }).collect()
+    }
+
+    /// The value of what a diagonal holds.
+    fn unbiased(&self, table: Reg, held: Value) -> Value {
+        self.biases.get(&self.table_id(table)).map_or(held, |&bias| self.code.add(held, bias))
+    }
+
+    /// Stores a cell in the tables, from where each stream holds it.
+    fn keep(&mut self, streams: &[Stream], index: [Value; 2], held: impl Fn(usize) -> Address) {
+        let (code, mut numbers) = (self.code, 0..);
+        for leaves in streams.chunk_by(|a, b| a.table == b.table) {
+            let places = self.cell_places(leaves[0].table, &index);
+            for ((stream, (place, cell)), number) in leaves.iter().zip(places).zip(&mut numbers) {
+                code.store(place, cell, self.unbiased(stream.table, code.load(held(number), stream.cell)));
+            }
+        }
     }
 
     fn streams(&self, wavefront: &Wavefront, systolic: &Systolic) -> Vec<Stream> {
@@ -166,24 +246,39 @@ impl<'a> Lowerer<'a> {
                 }
                 _ => {}
             });
-            let is_short = self.bias(systolic).is_some();
-            let stream = move |cell| Stream { table, cell: if is_short { SHORT } else { cell }, depth, rows_back };
-            table_cells(self.table(table)).into_iter().map(stream)
+            self.diagonal_cells(table).into_iter().map(move |cell| Stream { table, cell, depth, rows_back })
         };
         systolic.tables.iter().flat_map(leaves).collect()
+    }
+
+    /// Where row 0 lies in each diagonal of each stream, on the first beat of the strip with this number.
+    fn first_diagonals(&mut self, strip: &Strip, number: Value, tallest: usize) -> Vec<Value> {
+        let (code, mut diagonals) = (self.code, Vec::new());
+        for leaves in strip.streams.chunk_by(|a, b| a.table == b.table) {
+            for (leaf, stream) in leaves.iter().enumerate() {
+                let size = cell_bytes(stream.cell);
+                let (first, step) = if strip.line.is_some() {
+                    let words = self.words(stream.table);
+                    let (origins, layout) = Layout::of(&words);
+                    (
+                        code.add(origins[leaf], code.mul(code.mul(number, layout.strip), size)),
+                        code.mul(layout.line, -(size as i64)),
+                    )
+                } else {
+                    let before = (stream.rows_back * size).next_multiple_of(CACHE_LINE);
+                    let length = before + (tallest * size).next_multiple_of(CACHE_LINE);
+                    (code.add(self.allocate(stream.depth, length), before), code.value(length))
+                };
+                diagonals.extend((0..stream.depth).map(|back| code.add(first, code.mul(step, back))));
+            }
+        }
+        diagonals
     }
 
     /// Progress is counted in beats, from the first on which a row before the strip has a cell.
     fn strip(&mut self, strip: &Strip<'_, 'a>, chunk: &Chunk, height: Value, tallest: usize) {
         let (code, ports) = (self.code, self.ports_of([&strip.wavefront.body]));
-        let mut diagonals = Vec::new();
-        for stream in strip.streams {
-            let size = cell_bytes(stream.cell);
-            let before = (stream.rows_back * size).next_multiple_of(CACHE_LINE);
-            let length = before + (tallest * size).next_multiple_of(CACHE_LINE);
-            let all = self.allocate(stream.depth, length);
-            diagonals.extend((0..stream.depth).map(|number| code.add(all, number * length + before)));
-        }
+        let diagonals = self.first_diagonals(strip, chunk.number, tallest);
         let early = strip.reach as i64;
         let count = code.add(code.add(strip.extents[0].count, strip.extents[1].count), early - 1);
         let tiles = Division { count, size: code.add(code.shr(height, 1), 1) };
@@ -214,42 +309,38 @@ impl<'a> Lowerer<'a> {
         let Wavefront { rows, columns, body, .. } = strip.wavefront;
         let column = Line { start: strip.extents[1].index(code, diagonal), down: !columns.down };
         let indices = [(rows.index, strip.extents[0].line()), (columns.index, column)];
-        self.scope.diagonals = Some(diagonals(code, strip, streams.clone(), diagonal));
+        self.scope.diagonals = Some(diagonals(code, strip, &streams, diagonal));
         self.processors((low, high), &indices, body, Dependence::None, &|_, _| {});
         self.scope.diagonals = None;
 
         exchange_edges(code, strip, &streams, diagonal);
-        code.each((code.max(low, strip.first_kept), high), Order::Sequential, |row| {
-            let index = [strip.extents[0].index(code, row), strip.extents[1].index(code, code.sub(diagonal, row))];
-            for leaves in streams.chunk_by(|a, b| a.0.table == b.0.table) {
-                for ((place, cell), (stream, diagonals)) in
-                    self.cell_places(leaves[0].0.table, &index).into_iter().zip(leaves)
-                {
-                    let held = code.load(row_place(diagonals[0], row, 0, stream.cell), stream.cell);
-                    code.store(place, cell, if strip.bias == 0 { held } else { code.add(held, strip.bias) });
-                }
-            }
-        });
-        streams.iter_mut().for_each(|(_, diagonals)| diagonals.rotate_right(1));
+        if strip.line.is_none() {
+            code.each((code.max(low, strip.first_kept), high), Order::Sequential, |row| {
+                let index = [strip.extents[0].index(code, row), strip.extents[1].index(code, code.sub(diagonal, row))];
+                self.keep(strip.streams, index, |number| {
+                    row_place(streams[number].1[0], row, 0, streams[number].0.cell)
+                });
+            });
+        }
+        for (stream, diagonals) in &mut streams {
+            let next = strip.line.map(|line| code.add(diagonals[0], code.mul(line, cell_bytes(stream.cell))));
+            diagonals.rotate_right(1);
+            diagonals[0] = next.unwrap_or(diagonals[0]);
+        }
         streams.into_iter().flat_map(|(_, diagonals)| diagonals).collect()
     }
 }
 
-fn diagonals(code: &Builder, strip: &Strip, streams: Vec<(Stream, Vec<Value>)>, diagonal: Value) -> Diagonals {
-    let (zero, mut operands) = (code.value(0), Vec::new());
-    for &(Staged { result, cell, by_column, .. }, origin) in &strip.staged {
+fn diagonals(code: &Builder, strip: &Strip, streams: &[(Stream, Vec<Value>)], diagonal: Value) -> Diagonals {
+    let zero = code.value(0);
+    let staged = strip.staged.iter().map(|&(Staged { result, cell, by_column, .. }, origin)| {
         let base = if by_column { code.sub(origin, code.mul(diagonal, cell_bytes(cell))) } else { origin };
-        operands.push((result, row_place(base, zero, 0, cell), cell));
-    }
-    let mut all = Diagonals { rows: strip.wavefront.rows.index, streams, operands };
-    strip.wavefront.body.walk(&mut |step| match &step.op {
-        Op::Get { table, route, .. } if distances(route) != Some([0, 0]) => {
-            let places = all.places(*table, route, zero).unwrap_or_default();
-            all.operands.extend(step.results.iter().zip(places).map(|(&reg, (place, cell))| (reg, place, cell)));
-        }
-        _ => {}
+        (result, row_place(base, zero, 0, cell), cell)
     });
-    all
+    Diagonals::new(strip.wavefront, strip.streams, staged.collect(), |number, [rows, columns]| {
+        let (stream, diagonals) = &streams[number];
+        row_place(diagonals[rows + columns], zero, -(rows as i64), stream.cell)
+    })
 }
 
 /// Takes a diagonal's cells before row 0 from the edge, and leaves those of its last rows there.

@@ -9,12 +9,17 @@ use crystal_machine::{Atom, End, Kind, Reg, Replay, Route, Table, TableId};
 use crystal_value::Type;
 
 use super::Lowerer;
+use super::systolic::Layout;
 use crate::builder::{Builder, item};
 use crate::sites::Site;
 use crate::sizing;
 use crate::words::{cell_bytes, cells};
 
-pub fn word_count(table: &Table) -> usize {
+pub fn word_count(table: &Table, is_archive: bool) -> usize {
+    if is_archive {
+        return table.leaves.len() + Layout::WORDS;
+    }
+
     table.leaves.len() + table.rank.saturating_sub(1) + if table.windowed { 2 } else { 0 }
 }
 
@@ -61,6 +66,9 @@ impl<'a> Lowerer<'a> {
         window: Option<Atom>,
         too_large: &Replay,
     ) -> Vec<Value> {
+        if let Some(wavefront) = self.archive(reg) {
+            return self.allocate_archive(reg, wavefront, too_large);
+        }
         let (code, table) = (self.code, self.table(reg));
         let end = |&value| End { value, strict: false };
         let mut counts: Vec<_> = low.iter().zip(high).map(|(low, high)| self.count(end(low), end(high))).collect();
@@ -125,6 +133,10 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn get(&mut self, table: Reg, index: &[Atom], route: &Route) -> Vec<Value> {
+        let is_flowing = self.scope.diagonals.as_ref().is_some_and(|diagonals| diagonals.holds(table));
+        if let Some(wavefront) = self.archive(table).filter(|_| !is_flowing) {
+            return self.get_archived(table, wavefront, index);
+        }
         self.places(table, index, route).into_iter().map(|(address, cell)| self.code.load(address, cell)).collect()
     }
 

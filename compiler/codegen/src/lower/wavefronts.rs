@@ -18,9 +18,13 @@ impl<'a> Lowerer<'a> {
         let ports = self.ports_of([&wavefront.body]);
         let is_tiled = self.may_fork(step, &ports) || has_span(&wavefront.body) && self.may_divide(step, &ports);
         match &wavefront.systolic {
-            // A body that has been shortened can only run as an array.
-            Some(systolic) if self.bias(systolic).is_some() || self.may_divide(step, &ports) => {
-                self.systolic(step, wavefront, systolic, extents);
+            Some(systolic) if self.must_be_systolic(systolic) || self.may_divide(step, &ports) => {
+                let code = self.code;
+                let Some(batch) = self.scope.batch.take_if(|batch| batch.rows == wavefront.rows.index) else {
+                    return self.systolic(step, wavefront, systolic, extents);
+                };
+                let copied = code.effects(|| self.copy_from_batch(&batch, systolic, extents));
+                code.branch(batch.is_done, copied, code.effects(|| self.systolic(step, wavefront, systolic, extents)));
             }
             _ if is_tiled && !self.overwrites_rows(wavefront) => self.tiles(step, wavefront, extents),
             _ => {

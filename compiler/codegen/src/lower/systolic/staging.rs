@@ -1,24 +1,24 @@
 //! What the processors of a systolic array fetch by their row alone, or by their column alone, is *staged* first:
 //! copied in the order in which a diagonal meets it, and in cells no wider than the diagonal's own.
 
-use crystal_loops::{Cell, Order, Value};
+use crystal_loops::{Address, Cell, Order, Value};
 use crystal_machine::{Interval, Op, Reg, Step, Wavefront};
 use crystal_value::Type;
 
 use super::SHORT;
-use crate::builder::item;
+
 use crate::lower::Lowerer;
 use crate::lower::axes::Extent;
-use crate::words::{cell_bytes, cells};
+use crate::words::cells;
 
 /// A `Fetch` at a constant offset from one index of the wavefront.
 #[derive(Clone, Copy)]
 pub struct Staged {
     pub result: Reg,
     pub cell: Cell,
-    /// If so, the last column comes first.
+
     pub by_column: bool,
-    source: Reg,
+    pub source: Reg,
     offset: i64,
 }
 
@@ -41,14 +41,14 @@ impl Lowerer<'_> {
         all
     }
 
-    /// Gives the address of the copy. Where the index is outside the tuple, no processor fetches.
+    /// Copies the element for each position to its place. Where the index is outside the tuple, no processor fetches.
     pub(super) fn stage(
         &mut self,
-        Staged { result, cell, by_column, source, offset }: Staged,
+        Staged { result, cell, source, offset, .. }: Staged,
         extent: &Extent,
-    ) -> Value {
-        let (code, size, tuple) = (self.code, cell_bytes(cell), self.words(source));
-        let (copy, element) = (self.allocate(extent.count, size), self.row(&[result]));
+        place: impl FnOnce(Value) -> Address,
+    ) {
+        let (code, tuple, element) = (self.code, self.words(source), self.row(&[result]));
         let range = if self.program.ty(result.into()) == Type::Char {
             Interval { low: 0, high: char::MAX as i64 }
         } else {
@@ -61,10 +61,8 @@ impl Lowerer<'_> {
                 if cell == SHORT {
                     self.require_short(word, range);
                 }
-                let place = if by_column { code.sub(code.sub(extent.count, 1), position) } else { position };
-                code.store(item(copy, place, size), cell, word);
+                code.store(place(position), cell, word);
             });
         });
-        copy
     }
 }
