@@ -10,7 +10,7 @@
 
 use crystal_core::{self as core, Comparison, DefId, Expr, ExprKind, Prim};
 use crystal_machine::{
-    Atom, Axis, Collector, End, Failure, Grouping, Kind, Merge, Narrow, Op, Reg, Replay, Route, Table, TableId,
+    Atom, Axis, End, Failure, Grouping, Kind, Merge, Narrow, Op, Reg, Replay, Route, Table, TableId,
 };
 use crystal_value::Type;
 
@@ -98,19 +98,18 @@ impl<'a> Translator<'a> {
             narrow,
         });
         let kind = Kind::Table(TableId(tables.len() as u32 - 1));
-        let port = self.builder.port();
-        let body = self.block(Entry::Once, |this| {
+        let table = self.guessing(system, |this| {
             let (first, last) = this.extremes(range);
             let allocate =
                 Op::Allocate { low: vec![first], high: vec![last], window: None, too_large: Replay::Demand(system) };
-            let table = this.builder.emit(allocate, [kind.clone()])[0];
+            let table = this.builder.emit(allocate, [kind])[0];
             let state = this.builder.value_regs([Type::Int]);
             let chain = Chain { id, operator, first, last, unknown: state[0].into() };
             let body = this.block(Entry::Loop, |this| this.fill_block(chain, table, system));
             this.builder.value(Op::Iterate { axis: None, state, initial: vec![first], body }, &Type::Int);
             vec![table.into()]
         });
-        self.builder.emit(Op::Collect { port, collector: Collector::Sweep(system), body }, [kind])[0]
+        table[0].reg().expect("a table is in a register")
     }
 
     /// Gives whether there is another block, and its start.

@@ -62,9 +62,14 @@ impl<'a> Translator<'a> {
 
     /// An element of a linear recursion, where no other call will want the elements on the way to it.
     fn without_demand(&mut self, id: DefId, index: &[Atom]) -> Option<Leaves> {
-        self.system_of(id)?;
+        let system = self.system_of(id)?;
         let is_lone = self.scopes.last_unrepeated(self.home_of(id).depth) == self.scopes.depth();
-        if is_lone && self.is_traceback(id) { Some(self.traceback(id, index)) } else { self.chained(id, index) }
+        if !is_lone || !self.is_traceback(id) {
+            return self.chained(id, index);
+        }
+        let traceback = |this: &mut Self| this.traceback(id, index);
+        // Only evaluation on demand can name the calls that led to a failure.
+        Some(if self.options.traced { self.guessing(system, traceback) } else { traceback(self) })
     }
 
     /// The value of a definition whose parameters are bound.

@@ -106,9 +106,14 @@ impl<'a> Translator<'a> {
             if let (Entry::Processor, [walk]) = (entry, walks) {
                 this.scopes.cover(walk.axis);
             }
-            walks.iter().for_each(|walk| this.arrive(walk));
-            this.with_indices(&walks.iter().map(|walk| walk.var).collect::<Vec<_>>(), build)
+            this.arriving(walks, build)
         })
+    }
+
+    fn arriving(&mut self, walks: &[Walk], build: impl FnOnce(&mut Self) -> Leaves) -> Leaves {
+        let Some((walk, inner)) = walks.split_first() else { return build(self) };
+        self.arrive(walk);
+        self.with_indices(&[walk.var], |this| this.arriving(inner, build))
     }
 
     /// Binds the leading `Let`s, and runs `build` with the generators after them.

@@ -6,12 +6,12 @@
 //! for every index, whether it is needed or not, so a failure sends the system back to evaluation on demand.
 
 use crystal_core::{self as core, Comparison, DefId, DefKind, Expr, ExprKind, Generator, Prim, Scalar, Start, Var};
-use crystal_machine::{Atom, Collective, Collector, End, Failure, Op, Reg, Replay};
+use crystal_machine::{Atom, Collective, End, Failure, Op, Reg, Replay};
 use crystal_value::Type;
 
 use crate::expressions::sequence;
 use crate::merges::exact_operator;
-use crate::scope::{Entry, Instance};
+use crate::scope::Entry;
 use crate::summary::{conjuncts, reads_any};
 use crate::{Leaves, Translator};
 
@@ -160,18 +160,7 @@ impl<'a> Translator<'a> {
 
     /// The element whose indices are bound, and known to be in the domain.
     pub(crate) fn related(&mut self, relation: &Relation<'a>) -> Leaves {
-        let (id, home) = (relation.id, self.home_of(relation.id));
-        let slot = match self.scopes.instances.get(&(home, id)) {
-            Some(&Instance::Slot(slot)) => slot,
-            _ => self.open_lazy(self.core[id].name.clone(), home.depth, |this| {
-                let port = this.builder.port();
-                let body = this.block(Entry::Once, |this| this.solve(relation));
-                let op = Op::Collect { port, collector: Collector::Sweep(relation.system), body };
-                this.builder.value(op, &Type::record([Type::tuple(Type::tuple(Type::Bool)), Type::Int, Type::Int]))
-            }),
-        };
-        self.scopes.instances.insert((home, id), Instance::Slot(slot));
-        let solution = self.builder.force(slot);
+        let solution = self.solution(relation.id, relation.system, |this| this.solve(relation));
         relation.indices.iter().zip(&solution[1..]).fold(vec![solution[0].into()], |tuple, (&index, &first)| {
             let place = self.builder.compute_total(Prim::Subtract, &[self.scopes.value(index)[0], first.into()]);
             self.builder.fetch(sequence(&tuple), place)

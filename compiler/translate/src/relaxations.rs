@@ -9,14 +9,14 @@
 //! that a frontier would be better, the system is replayed on demand.
 
 use crystal_core::{self as core, Comparison, DefId, DefKind, Expr, ExprKind, Generator, Prim, Start, Var};
-use crystal_machine::{Atom, Collector, End, Failure, Grouping, Merge, Op, Reg, Replay};
+use crystal_machine::{Atom, End, Failure, Grouping, Merge, Op, Reg, Replay};
 use crystal_value::Type;
 
 use crate::few::offset;
 use crate::generators::{Consumer, Item};
 use crate::merges::exact_operator;
 use crate::relations::is;
-use crate::scope::{Entry, Instance};
+use crate::scope::Entry;
 use crate::summary::reads_any;
 use crate::{Leaves, Translator};
 
@@ -98,20 +98,10 @@ impl<'a> Translator<'a> {
 
     /// The element whose index is bound, and known to be in the domain.
     pub(crate) fn relaxed(&mut self, relaxation: &Relaxation<'a>) -> Leaves {
-        let (id, home) = (relaxation.id, self.home_of(relaxation.id));
+        let id = relaxation.id;
         let vertex = self.scopes.value(relaxation.vertex)[0];
         let Round { values, first, .. } = self.round.filter(|round| round.id == id).unwrap_or_else(|| {
-            let slot = match self.scopes.instances.get(&(home, id)) {
-                Some(&Instance::Slot(slot)) => slot,
-                _ => self.open_lazy(self.core[id].name.clone(), home.depth, |this| {
-                    let port = this.builder.port();
-                    let body = this.block(Entry::Once, |this| this.relax(relaxation));
-                    let op = Op::Collect { port, collector: Collector::Sweep(relaxation.system), body };
-                    this.builder.value(op, &Type::record([Type::tuple(this.core[id].body.ty.clone()), Type::Int]))
-                }),
-            };
-            self.scopes.instances.insert((home, id), Instance::Slot(slot));
-            let solution = self.builder.force(slot);
+            let solution = self.solution(id, relaxation.system, |this| this.relax(relaxation));
             Round { id, values: solution[0], first: solution[1].into() }
         });
         let place = self.builder.compute_total(Prim::Subtract, &[vertex, first]);

@@ -1,7 +1,7 @@
 //! The blocks under construction, with the variables that each binds and the definitions that it holds.
 
 use crystal_core::{self as core, DefId, Expr, ExprKind, Place, Var};
-use crystal_machine::{Atom, Axis, Block, Op, ProcId, Reg, Shown};
+use crystal_machine::{Atom, Axis, Block, Collector, Op, ProcId, Reg, Shown};
 use rustc_hash::FxHashMap;
 
 use crate::{Leaves, Translator};
@@ -235,6 +235,30 @@ impl<'a> Translator<'a> {
         }
         let kinds: Vec<_> = body.results.iter().map(|&atom| self.builder.program.kind(atom)).collect();
         self.builder.emit(Op::Trace { place, values, body }, kinds).into_iter().map(Atom::Reg).collect()
+    }
+
+    /// A failure in what `build` adds replays the system on demand.
+    pub(crate) fn guessing(&mut self, system: core::SystemId, build: impl FnOnce(&mut Self) -> Leaves) -> Leaves {
+        let (port, body) = (self.builder.port(), self.block(Entry::Once, build));
+        let kinds: Vec<_> = body.results.iter().map(|&atom| self.builder.program.kind(atom)).collect();
+        let op = Op::Collect { port, collector: Collector::Sweep(system), body };
+        self.builder.emit(op, kinds).into_iter().map(Atom::Reg).collect()
+    }
+
+    /// The results of a lazy slot in the frame of an equation's anchor, in which `solve` finds all its elements at once.
+    pub(crate) fn solution(
+        &mut self,
+        id: DefId,
+        system: core::SystemId,
+        solve: impl FnOnce(&mut Self) -> Leaves,
+    ) -> Vec<Reg> {
+        let home = self.home_of(id);
+        let slot = match self.scopes.instances.get(&(home, id)) {
+            Some(&Instance::Slot(slot)) => slot,
+            _ => self.open_lazy(self.core[id].name.clone(), home.depth, |this| this.guessing(system, solve)),
+        };
+        self.scopes.instances.insert((home, id), Instance::Slot(slot));
+        self.builder.force(slot)
     }
 
     /// The innermost binding in force that an expression reads, ignoring the variables `own`. `None` if it is not
