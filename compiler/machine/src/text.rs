@@ -271,9 +271,9 @@ fn via(route: &Route) -> String {
 
 fn prim_name(prim: Prim) -> String {
     match prim {
-        Prim::Compare(comparison) => in_words(&comparison),
-        Prim::Elementary(function) => in_words(&function),
-        other => in_words(&other),
+        Prim::Compare(comparison) => in_words(comparison),
+        Prim::Elementary(function) => in_words(function),
+        other => in_words(other),
     }
 }
 

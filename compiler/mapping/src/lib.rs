@@ -10,55 +10,25 @@
 //!
 //! [`Replay`]: crystal_machine::Replay
 
-mod access;
-mod affine;
-mod arithmetic;
-mod blocks;
-mod calls;
-mod carried;
-mod cells;
-mod consumers;
-mod copy;
-mod density;
-mod dependences;
-mod domain;
-mod early_reads;
-mod edits;
-mod facts;
-mod fusion;
-mod hints;
-mod holes;
-mod hull;
-mod invariants;
-mod narrow;
-mod pivots;
-mod placement;
+mod analysis;
+mod passes;
 mod plan;
-mod prove;
-mod reads;
 mod report;
-mod resume;
-mod routes;
-mod schedule;
-mod siblings;
-mod sliding;
-mod slopes;
-mod storage;
+mod rewrite;
 mod sweep;
-mod tables;
 mod target;
-mod terms;
-mod time_tiles;
-mod views;
 
 use crystal_machine::{Builder, Kind, Op, Program, SystemId, SystemKey};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::analysis::reads;
+use crate::analysis::terms::Terms;
+pub use crate::passes::sliding::fuse_packs;
+use crate::passes::{early_reads, hints, invariants, prove, siblings, views};
 use crate::plan::Refusal;
 pub use crate::report::{Mapping, Rung};
-pub use crate::sliding::fuse_packs;
+use crate::sweep::consumers;
 pub use crate::target::Target;
-use crate::terms::Terms;
 
 /// What the runs so far have shown to be wrong.
 #[derive(Clone, Debug, Default)]
@@ -104,7 +74,7 @@ fn sweep_systems(mut program: Program, lessons: &Lessons, target: Target) -> (Pr
     for system in opened(&program).into_iter().rev() {
         let mut terms = Terms::new(&program);
         let Some(uses) = reads::find(&program, &mut terms, system) else { continue };
-        let plan = plan::plan(&program, &mut terms, system, &uses, lessons, target);
+        let plan = plan::choose::plan(&program, &mut terms, system, &uses, lessons, target);
         mappings.push(report::describe(&program, &terms, system, &plan));
         let mut builder = Builder::new(program);
         match plan {

@@ -5,11 +5,11 @@ use std::fmt::{self, Display, Write};
 use crystal_core::{Prim, Scalar};
 use crystal_machine::{Program, SystemId, SystemKey};
 
-use crate::affine::Affine;
-use crate::blocks::Tiling;
+use crate::analysis::affine::Affine;
+use crate::analysis::terms::{Node, Term, Terms};
+use crate::plan::schedule::{Direction, Nest};
 use crate::plan::{Plan, Refusal, Storage};
-use crate::schedule::{Direction, Nest};
-use crate::terms::{Node, Term, Terms};
+use crate::sweep::blocks::Tiling;
 
 pub struct Mapping {
     pub key: SystemKey,

@@ -1,14 +1,25 @@
 //! Builds the loops of a plan.
 
+mod access;
+pub mod blocks;
+mod carried;
+mod cells;
+pub mod consumers;
+mod holes;
+pub mod pivots;
+pub mod resume;
+mod tables;
+mod time_tiles;
+
 use crystal_machine::{Atom, Axis, Block, Builder, Collector, Op, Reg, System, Systolic, Wavefront};
 
-use crate::arithmetic::{between, iterate};
-use crate::blocks::Tiling;
-use crate::carried::Carried;
-use crate::domain::outermost;
+use crate::analysis::domain::outermost;
+use crate::analysis::terms::{Bindings, Terms};
+use crate::plan::schedule::{Direction, Nest};
 use crate::plan::{Plan, Storage};
-use crate::schedule::{Direction, Nest};
-use crate::terms::{Bindings, Terms};
+use crate::rewrite::arithmetic::{between, iterate};
+use crate::sweep::blocks::Tiling;
+use crate::sweep::carried::Carried;
 
 pub struct Sweep<'a> {
     pub plan: &'a Plan,

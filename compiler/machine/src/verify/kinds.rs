@@ -273,9 +273,9 @@ impl Verifier<'_> {
     }
 
     fn open(&self, results: &[Kind]) -> Checked {
-        match results {
-            &[Kind::Lazy(proc)] => self.expect("the parameters", &self.program[proc].params, &[]),
-            &[Kind::System(system)] => self.program[system].equations.iter().try_for_each(|it| self.equation(it)),
+        match *results {
+            [Kind::Lazy(proc)] => self.expect("the parameters", &self.program[proc].params, &[]),
+            [Kind::System(system)] => self.program[system].equations.iter().try_for_each(|it| self.equation(it)),
             _ => Err("the result is not one slot".into()),
         }
     }

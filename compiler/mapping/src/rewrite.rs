@@ -1,0 +1,5 @@
+//! Tools for changing a program.
+
+pub mod arithmetic;
+pub mod copy;
+pub mod edits;
