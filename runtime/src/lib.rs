@@ -23,7 +23,7 @@ mod worker;
 
 pub use cache::private_cache_bytes;
 pub use failure::{CycleError, Element, Failure, Note, Reason, Row};
-pub use memory::free_memory;
+pub use memory::{free_memory, mapping_limit};
 pub use run::{DEFAULT_GRAIN, Options, Outcome, Stats, Storage, run};
 pub use shape::{Shape, Slice};
 pub use table::{Entry, Equation, StartKind, System};

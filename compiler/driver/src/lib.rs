@@ -78,7 +78,7 @@ pub enum ErrorKind {
 
 /// Gives each result with its name, in source order.
 pub fn run(job: &Job, engine: Engine, options: &jit::Options, log: &mut Log) -> Result<Vec<(String, Value)>, Error> {
-    stacker::grow(COMPILER_STACK, || {
+    stacker::grow(compiler_stack(), || {
         let modules = front::parse(&job.program, &mut log.sources)?;
         // The declared types guide the loading, and the loaded types guide the checking of replaced constants.
         let inputs = front::load_inputs(job, &modules, log)?;
@@ -105,12 +105,17 @@ pub fn run(job: &Job, engine: Engine, options: &jit::Options, log: &mut Log) -> 
 
 /// Gives the text of one stage. The program's inputs need no values.
 pub fn emit(job: &Job, stage: Stage, options: &jit::Options, log: &mut Log) -> Result<String, Error> {
-    stacker::grow(COMPILER_STACK, || {
+    stacker::grow(compiler_stack(), || {
         let modules = front::parse(&job.program, &mut log.sources)?;
         let inputs = front::load_inputs(job, &modules, log)?;
         let core = front::check(job, &modules, &inputs, front::MissingInputs::Allow, &mut log.sources)?;
         Ok(if stage == Stage::Core { core.to_string() } else { jit::emit(&core, stage, options) })
     })
+}
+
+/// Under `ulimit` even untouched pages count, and the program needs most of them.
+fn compiler_stack() -> usize {
+    crystal_runtime::mapping_limit().map_or(COMPILER_STACK, |limit| COMPILER_STACK.min(limit / 8))
 }
 
 impl Error {

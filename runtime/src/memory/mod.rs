@@ -20,6 +20,7 @@ pub(crate) use budget::{Budget, Exhausted};
 pub(crate) use copy::{Age, Copier};
 pub(crate) use heap::{Grow, Heap, List, Owned};
 pub(crate) use pile::{Kept, Pile};
+pub use region::mapping_limit;
 pub(crate) use stack::Stack;
 
 /// How far past the end of any allocation a vector load may read.

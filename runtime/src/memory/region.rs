@@ -14,7 +14,7 @@ pub(super) struct Region {
     pub committed: usize,
     pub budget: Arc<Budget>,
     downward: bool,
-    /// The mapping that holds the addresses. Under `RLIMIT_AS` there is none, as even inaccessible pages count: the
+    /// The mapping that holds the addresses. Under a limit there is none, as even inaccessible pages may count: the
     /// region then lies where the system puts nothing by itself, and is mapped piece by piece.
     reservation: Option<Range<usize>>,
 }
@@ -31,7 +31,7 @@ impl Region {
             budget.count_allocation();
             Region { addresses: start..start + size, committed: 0, budget: budget.clone(), downward, reservation }
         };
-        if address_space_is_limited() {
+        if mapping_limit().is_some() {
             return Ok(region(unclaimed(size), size, None));
         }
         while size >= HUGE_PAGE {
@@ -151,8 +151,13 @@ fn unclaimed(size: usize) -> usize {
     QUIET.start + CLAIMED.fetch_add(size + HUGE_PAGE, Ordering::Relaxed) % QUIET.len()
 }
 
-fn address_space_is_limited() -> bool {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: `limit` is room for the answer.
-    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) == 0 && limit.rlim_cur != libc::RLIM_INFINITY }
+/// The lower of the process's limits on its address space and on its data, if it has either.
+pub fn mapping_limit() -> Option<usize> {
+    let limit = |resource| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: `limit` is room for the answer.
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as usize)
+    };
+    [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().filter_map(limit).min()
 }
