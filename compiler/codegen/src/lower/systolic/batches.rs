@@ -20,6 +20,9 @@ use crate::words::cell_bytes;
 /// Enough lanes to outweigh the entry to a kernel for each cell.
 const LANES: usize = 256;
 
+/// The distance between a lane's cells. A power of two would crowd them into a few sets of the cache.
+const PITCH: usize = LANES + 32;
+
 /// Fewer processors leave lanes idle, and longer sides fill the lanes of a diagonal.
 const FEWEST_PROCESSORS: usize = 32;
 const LONGEST_SIDE: usize = 512;
@@ -62,7 +65,7 @@ impl Cells {
     fn place(&self, code: &Builder, stream: usize, row: Value, column: Value, lane: Value) -> Address {
         let (size, row) = (cell_bytes(self.streams[stream].cell), code.and(row, self.period - 1));
         let number = code.add(code.mul(row, self.width), code.add(column, self.margin));
-        item(code.add(self.arrays[stream], code.mul(number, LANES * size)), lane, size)
+        item(code.add(self.arrays[stream], code.mul(number, PITCH * size)), lane, size)
     }
 }
 
@@ -159,19 +162,19 @@ impl<'a> Lowerer<'a> {
         let copies: Vec<_> = batch
             .staged
             .iter()
-            .map(|staged| self.allocate(counts[usize::from(staged.by_column)], LANES * cell_bytes(staged.cell)))
+            .map(|staged| self.allocate(counts[usize::from(staged.by_column)], PITCH * cell_bytes(staged.cell)))
             .collect();
         let margin = batch.systolic.reach[1] as usize;
         let width = code.add(counts[1], margin);
         let arrays = batch
             .streams
             .iter()
-            .map(|stream| self.allocate(width, batch.period * LANES * cell_bytes(stream.cell)))
+            .map(|stream| self.allocate(width, batch.period * PITCH * cell_bytes(stream.cell)))
             .collect();
         let cells = Cells { streams: batch.streams.clone(), arrays, period: batch.period, width, margin };
         let staged_place = |number: usize, position: Value, lane: Value| {
             let size = cell_bytes(batch.staged[number].cell);
-            item(code.add(copies[number], code.mul(position, LANES * size)), lane, size)
+            item(code.add(copies[number], code.mul(position, PITCH * size)), lane, size)
         };
 
         let is_done = code.fold((0, code.select(is_worthwhile, lanes, 0)), &[is_worthwhile], |lane, agreed| {
