@@ -84,6 +84,17 @@ impl Builder {
         (self.types, Block { insts: self.scopes.swap_remove(0).insts, results })
     }
 
+    /// Takes all that has been written, and forgets all that it has shown. Values keep their numbers.
+    pub fn restart(&mut self) -> Block {
+        let mut block = Block::default();
+        while !self.scopes.is_empty() {
+            block = self.close(Vec::new()).block;
+        }
+        self.serial += 1;
+        self.scopes.push(Scope { id: self.serial, ..Scope::default() });
+        block
+    }
+
     fn depth(&self) -> usize {
         self.scopes.len() - 1
     }

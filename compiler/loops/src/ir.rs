@@ -176,7 +176,7 @@ pub enum VectorOp {
 }
 
 /// A cell in a vector has the lane that [`Cell::lane`] gives, and so have a mask and a vector of indices, as ints.
-/// Bools are 0 or 1 here, and are neither masked nor gathered.
+/// Bools are 0 or 1 here. Bools and shorts are never gathered, and masked only with 512 bits.
 #[derive(Clone, Copy, Debug)]
 pub struct Access {
     pub address: Address,
@@ -220,7 +220,7 @@ pub struct Address {
 pub enum Cell {
     /// One byte, 0 or 1.
     Bool,
-    /// A signed 16-bit int that is known to lie in `-limit <= v < limit`. It is neither masked nor gathered.
+    /// A signed 16-bit int that is known to lie in `-limit <= v < limit`.
     Short {
         limit: u16,
     },

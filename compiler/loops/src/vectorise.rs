@@ -21,6 +21,7 @@ mod kernel;
 mod memory;
 mod parity;
 mod permutations;
+mod plans;
 mod reductions;
 mod shapes;
 
@@ -28,7 +29,7 @@ use crate::build::Builder;
 use crate::ir::*;
 use crate::prune::prune;
 
-use kernel::{Kernel, Plan, RESULT_BYTES};
+use kernel::{Kernel, RESULT_BYTES};
 use reductions::Reduction;
 
 pub struct Vectoriser {
@@ -48,12 +49,6 @@ pub struct Source<'a> {
     pub values: &'a [Option<Value>],
 }
 
-/// A larger body takes longer to compile than is likely to be saved.
-const MOST_INSTRUCTIONS: usize = 1000;
-
-/// Floating-point units want about eight independent chains, and the sums need not all come from one state.
-const MOST_INTERLEAVED: u32 = 4;
-
 impl Vectoriser {
     /// Kernels are numbered from `first_kernel`.
     pub fn new(bits: u32, first_kernel: usize) -> Vectoriser {
@@ -72,64 +67,30 @@ impl Vectoriser {
     /// Emits `each`, which is what has become of the source, after the launch of its kernel if it can have one.
     pub fn emit_loop(&mut self, code: &mut Builder, mut each: For, source: Source) -> Vec<Value> {
         if let Some(reductions) = reductions::find(source.function, source.each) {
-            let plans = self.plans(code, &each, source, &reductions);
-            let write = |plan| kernel::write(code, &each, source, &reductions, plan);
-            let mut kernels: Vec<_> = plans.iter().copied().map_while(write).collect();
-            if kernels.first().is_some_and(|kernel| kernel.wants_more_lanes) {
-                kernels.splice(..0, write(Plan { lanes: 2 * plans[0].lanes, ..plans[0] }));
-            }
-            self.streaming += usize::from(kernels.first().is_some_and(|kernel| !kernel.gathers));
-            if !kernels.is_empty() {
-                let mut reached = self.choose(code, &each, &reductions, &mut kernels.into_iter());
-                each.start = reached.remove(0);
-                each.initial = reached;
+            let plans =
+                plans::plans(self.bits, &source.each.body, code.facts().difference(each.end, each.start), &reductions);
+            if let Some(kernel) = kernel::write(code, &each, source, &reductions, &plans) {
+                self.streaming += usize::from(!kernel.gathers);
+                each.initial = self.launch_if_long(code, &each, &reductions, kernel);
+                each.start = each.initial.remove(0);
             }
         }
         let types = code.types_of(&each.state);
         code.emit(Op::For(Box::new(each)), &types)
     }
 
-    /// The kernels that are worth trying, the widest first.
-    fn plans(&self, code: &Builder, each: &For, source: Source, reductions: &[Reduction]) -> Vec<Plan> {
-        let body = &source.each.body;
-        if self.bits < 128 || !control::is_supported(body) || body.size() > MOST_INSTRUCTIONS {
-            return Vec::new();
-        }
-        let trips = code.facts().difference(each.end, each.start);
-        let has = |lane| body.any(|op| op.cell().is_some_and(|cell| cell.lane() == lane));
-        let narrowest = [Lane::I16, Lane::I32].into_iter().find(|&lane| has(lane)).unwrap_or(Lane::I64);
-        let lanes = self.bits / 8 / narrowest.bytes();
-
-        // A chain from trip to trip runs at the speed of its latency, unless others run beside it.
-        let mut chains = reductions.iter().filter(|reduction| reduction.ty == Ty::Float).count();
-        body.walk(&mut |inst| {
-            if matches!(inst.op, Op::For(_) | Op::While { .. }) {
-                chains = chains.max(inst.results.len());
-            }
-        });
-        let registers = if self.bits == 512 { 24 } else { 12 };
-        let room = u32::checked_div(registers, chains as u32).unwrap_or(1).clamp(1, MOST_INTERLEAVED);
-        let copies = (0..=room.ilog2()).rev().map(|log| 1 << log).find(|copies| trips.high >= (copies * lanes).into());
-
-        let plan = |copies| Plan { bits: self.bits, lanes: copies * lanes, narrowest };
-        match copies {
-            Some(copies) if copies > 1 && trips.low < (copies * lanes).into() => vec![plan(copies), plan(1)],
-            _ => copies.map(plan).into_iter().collect(),
-        }
-    }
-
-    /// Launches the first kernel that there are enough trips for. Gives the index and the state that are reached.
-    fn choose(
+    /// Gives the index and the state that are reached.
+    fn launch_if_long(
         &mut self,
         code: &mut Builder,
         each: &For,
         reductions: &[Reduction],
-        kernels: &mut dyn Iterator<Item = Kernel>,
+        kernel: Kernel,
     ) -> Vec<Value> {
-        let Some(kernel) = kernels.next() else { return [&[each.start], &each.initial[..]].concat() };
         let end = code.binary(Binary::Max, each.end, each.start);
         let trips = code.binary(Binary::Subtract, end, each.start);
-        let enough = code.compare(Comparison::LessEqual, i64::from(kernel.lanes), trips);
+        let fewest = kernel.plans.last().map_or(0, |plan| plan.fewest_trips());
+        let enough = code.compare(Comparison::LessEqual, i64::from(fewest), trips);
         if code.known(enough) == Some(1) {
             return self.launch(code, each, reductions, kernel, trips);
         }
@@ -137,9 +98,8 @@ impl Vectoriser {
         let reached = self.launch(code, each, reductions, kernel, trips);
         let launched = code.close(reached);
         code.open();
-        let reached = self.choose(code, each, reductions, kernels);
-        let otherwise = code.close(reached);
-        code.branch(enough, launched, otherwise)
+        let skipped = code.close([&[each.start], &each.initial[..]].concat());
+        code.branch(enough, launched, skipped)
     }
 
     fn launch(
@@ -150,16 +110,22 @@ impl Vectoriser {
         kernel: Kernel,
         mut trips: Value,
     ) -> Vec<Value> {
-        let Kernel { mut function, lanes, arguments, results, .. } = kernel;
+        let Kernel { mut function, plans, arguments, results, .. } = kernel;
         if !reductions.iter().all(Reduction::is_idempotent) {
-            trips = code.binary(Binary::And, trips, -i64::from(lanes));
+            // The widest version that can have whole vectors.
+            trips = plans.iter().rev().fold(trips, |fewer, plan| {
+                let whole = code.binary(Binary::And, trips, -i64::from(plan.lanes));
+                let fits = code.compare(Comparison::LessEqual, i64::from(plan.lanes), trips);
+                code.select(fits, whole, fewer)
+            });
         }
         prune(&mut function);
         let offset = |inst: &Inst| match inst.op {
             Op::Load(address, _) | Op::Broadcast(address) if address.base == function.params[0] => Some(address.offset),
             _ => None,
         };
-        let read: Vec<_> = function.body.insts.iter().filter_map(offset).collect();
+        let mut read = Vec::new();
+        function.body.walk(&mut |inst| read.extend(offset(inst)));
         let word = |number: usize| kernel::argument_offset(results.len(), number);
         let block = code.emit(Op::Local(word(arguments.len() + 1) as u32), &[Ty::Int])[0];
         for (number, &argument) in

@@ -89,7 +89,7 @@ impl Verifier<'_> {
         require(vector.lane() == Some(cell.lane()), "a vector has the lanes of its cells")?;
         let indices = address.index.filter(|&index| self.function.type_of(index) != Ty::Int);
         self.address(Address { index: address.index.filter(|_| indices.is_none()), ..address })?;
-        require(cell != Cell::Bool || mask.or(indices).is_none(), "bools are neither masked nor gathered")?;
+        require(cell.bytes() >= 4 || indices.is_none(), "bools and shorts are not gathered")?;
         mask.iter().chain(&indices).try_for_each(|&value| self.expect(&[value], &[truth_of(vector)]))
     }
 

@@ -10,6 +10,9 @@ use crate::range::Range;
 /// A guess at the trips of an inner loop.
 const LOOP_WEIGHT: u64 = 16;
 
+/// If lanes leave a loop at different times, a vector is taken to make this many times the trips of the average lane.
+const DIVERGENCE: u64 = 3;
+
 /// An arm up to this size runs even if no lane wants it.
 const SHORT_ARM: usize = 24;
 
@@ -294,7 +297,7 @@ impl Writer<'_> {
         let wanted = self.any(&running.parts);
         self.code.open();
         self.code.open_loop(true);
-        let state = self.fresh(&first);
+        let (state, before) = (self.fresh(&first), (self.costs.vector, self.costs.scattered));
         let (running, values) = state.split_last()?;
         let (go_on, results) = self.looping(|this| {
             this.sometimes(Some(running.clone()), |this| {
@@ -304,6 +307,8 @@ impl Writer<'_> {
             })
         })?;
         self.settle();
+        self.costs.vector += (DIVERGENCE - 1) * (self.costs.vector - before.0);
+        self.costs.scattered += (DIVERGENCE - 1) * (self.costs.scattered - before.1);
         let mut next: Vec<_> = results.iter().zip(values).map(|(new, old)| self.blend(running, new, old)).collect();
         let more = self.any(&go_on.parts);
         next.push(go_on);

@@ -103,7 +103,7 @@ impl Writer<'_> {
         self.costs.scalar += self.costs.weight * COST * u64::from(self.plan.lanes);
         self.costs.vector += self.costs.weight * COST * argument.parts.len() as u64;
         let result = self.map(argument, Range::FULL, |this, value| {
-            let code = RefCell::new(&mut this.code);
+            let code = RefCell::new(&mut *this.code);
             let (result, mask) = function.formula(Traced { value, code: &code, count });
             holds.extend(mask.map(|mask| mask.in_lanes(Lane::I64)));
             result.in_lanes(Lane::F64)

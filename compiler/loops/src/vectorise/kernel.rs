@@ -1,13 +1,14 @@
-//! The frame of a kernel: its arguments, its main loop and its results.
+//! The frame of a kernel: its arguments, its versions, their main loops and its results.
 //!
 //! A kernel's parameter is the address of a block that has a vector for each result, and then a word for each
-//! argument. The first argument is the number of trips, which is at least the number of lanes. Unless that divides
-//! it, the last vector overlaps the one before.
+//! argument. The first argument is the number of trips, which chooses the version. Unless the version's lanes divide
+//! that number, its last vector overlaps the one before.
 
 use rustc_hash::FxHashMap;
 
 use super::Source;
 use super::checks::Alarms;
+use super::plans::Plan;
 use super::reductions::Reduction;
 use super::shapes::{Lanes, Line, Shape};
 use crate::build::Builder;
@@ -20,26 +21,25 @@ pub fn argument_offset(results: usize, number: usize) -> i32 {
     results as i32 * RESULT_BYTES + 8 * number as i32
 }
 
-#[derive(Clone, Copy)]
-pub struct Plan {
-    /// Of a register.
-    pub bits: u32,
-    /// How many trips run at once. A value takes as many registers as that needs.
-    pub lanes: u32,
-    /// The narrowest lane that ints may have.
-    pub narrowest: Lane,
-}
-
 pub struct Kernel {
     pub function: Function,
-    pub lanes: u32,
+    /// Of its versions, the widest first.
+    pub plans: Vec<Plan>,
     /// Values of the caller.
     pub arguments: Vec<Value>,
     /// The first lane of each result.
     pub results: Vec<Cell>,
     pub gathers: bool,
+}
+
+/// A kernel's code for one plan.
+struct Version {
+    plan: Plan,
+    body: Block,
+    results: Vec<Cell>,
+    gathers: bool,
     /// Whether it would do less for each trip with twice the lanes.
-    pub wants_more_lanes: bool,
+    wants_more_lanes: bool,
 }
 
 /// Estimates in instructions, for one vector's worth of trips.
@@ -57,7 +57,7 @@ pub struct Costs {
 pub struct Writer<'a> {
     pub source: Source<'a>,
     pub plan: Plan,
-    pub code: Builder,
+    pub code: &'a mut Builder,
     /// The operation that gives each of the body's values.
     pub definitions: FxHashMap<Value, &'a Op>,
     pub shapes: FxHashMap<Value, Shape>,
@@ -74,53 +74,72 @@ pub struct Writer<'a> {
     pub stores_narrow: bool,
     /// The ascending access that gains most from alignment, and whether it is a store.
     pub stream: Option<(Address, Cell, bool)>,
+    /// The consecutive cells that every trip has loaded or stored so far, by the address of the first lane.
+    pub reached: Vec<Address>,
     pub wants_more_lanes: bool,
     pub alarms: Alarms,
     pub costs: Costs,
     caller: &'a Builder,
     block: Value,
-    arguments: Vec<Value>,
+    arguments: &'a mut Vec<Value>,
 }
 
 /// A kernel for the source, of which `each` is the caller's scalar form, if one is possible and looks faster.
-pub fn write(caller: &Builder, each: &For, source: Source, reductions: &[Reduction], plan: Plan) -> Option<Kernel> {
-    let mut code = Builder::default();
+pub fn write(caller: &Builder, each: &For, source: Source, reductions: &[Reduction], plans: &[Plan]) -> Option<Kernel> {
+    let (mut code, mut arguments) = (Builder::default(), Vec::new());
     let block = code.fresh(Ty::Int);
-    let trips = code.load(Address::at(block, argument_offset(reductions.len(), 0)), Cell::Int);
-    code.refine(trips, Range::new(plan.lanes.into(), caller.facts().difference(each.end, each.start).high));
+    let count = Address::at(block, argument_offset(reductions.len(), 0));
     let mut definitions = FxHashMap::default();
     source.each.body.walk(&mut |inst| definitions.extend(inst.results.iter().map(|&result| (result, &inst.op))));
-    let mut writer = Writer {
-        source,
-        plan,
-        code,
-        definitions,
-        shapes: FxHashMap::default(),
-        trips,
-        offset: trips,
-        mask: None,
-        conditional: false,
-        nested: false,
-        stores_narrow: source.each.body.any(|op| matches!(op, Op::Store(_, Cell::Narrow { .. }, _))),
-        stream: None,
-        wants_more_lanes: false,
-        alarms: Alarms::default(),
-        costs: Costs { weight: 1, ..Costs::default() },
-        caller,
-        block,
-        arguments: Vec::new(),
+    let mut version = |plan: Plan| {
+        let trips = code.load(count, Cell::Int);
+        let most = if plan.partial { plan.lanes.into() } else { caller.facts().difference(each.end, each.start).high };
+        code.refine(trips, Range::new(plan.fewest_trips().into(), most));
+        let mut writer = Writer {
+            source,
+            plan,
+            code: &mut code,
+            definitions: definitions.clone(),
+            shapes: FxHashMap::default(),
+            trips,
+            offset: trips,
+            mask: None,
+            conditional: false,
+            nested: false,
+            stores_narrow: source.each.body.any(|op| matches!(op, Op::Store(_, Cell::Narrow { .. }, _))),
+            stream: None,
+            reached: Vec::new(),
+            wants_more_lanes: false,
+            alarms: Alarms::default(),
+            costs: Costs { weight: 1, ..Costs::default() },
+            caller,
+            block,
+            arguments: &mut arguments,
+        };
+        let results = writer.version(each, reductions);
+        let Writer { costs, wants_more_lanes, .. } = writer;
+        let (body, gathers) = (code.restart(), 8 * costs.scattered > costs.scalar / u64::from(plan.lanes));
+        let pays = costs.vector + costs.scattered < costs.scalar && !(plan.partial && gathers);
+        Some(Version { plan, body, results: results.filter(|_| pays)?, gathers, wants_more_lanes })
     };
-    let indices = Range::new(caller.range(each.start).low, caller.range(each.end).high - 1);
-    let totals = writer.main_loop(each.start, indices, reductions)?;
-    let results = writer.store_results(reductions, totals)?;
+    let mut versions: Vec<_> = plans.iter().copied().map_while(&mut version).collect();
+    if versions.first()?.wants_more_lanes {
+        versions.splice(..0, version(Plan { lanes: 2 * plans[0].lanes, ..plans[0] }));
+    }
+    let (results, gathers) = (versions[0].results.clone(), versions[0].gathers);
+    versions.retain(|version| version.results == results);
+    let plans: Vec<_> = versions.iter().map(|version| version.plan).collect();
 
-    let Writer { code, costs, arguments, wants_more_lanes, .. } = writer;
-    let (types, body) = code.finish(Vec::new());
-    let name = format!("{}.lanes{}", source.function.name, plan.lanes);
+    let mut body = versions.pop()?.body;
+    for Version { plan, body: then, .. } in versions.into_iter().rev() {
+        let trips = code.load(count, Cell::Int);
+        let condition = code.compare(Comparison::LessEqual, i64::from(plan.fewest_trips()), trips);
+        code.emit(Op::If { condition, then, otherwise: body }, &[]);
+        body = code.restart();
+    }
+    let (name, types) = (format!("{}.lanes{}", source.function.name, plans[0].lanes), code.finish(Vec::new()).0);
     let function = Function { name, types, params: vec![block], entry: true, results: Vec::new(), body };
-    let gathers = 8 * costs.scattered > costs.scalar / u64::from(plan.lanes);
-    let pays = costs.vector + costs.scattered < costs.scalar && function.vector_bits().is_some();
-    pays.then_some(Kernel { function, lanes: plan.lanes, arguments, results, gathers, wants_more_lanes })
+    function.vector_bits().is_some().then_some(Kernel { function, plans, arguments, results, gathers })
 }
 
 impl<'a> Writer<'a> {
@@ -144,8 +163,11 @@ impl<'a> Writer<'a> {
         if let Some(bits) = self.caller.bits(value) {
             return self.constant(ty, bits);
         }
-        self.arguments.push(value);
-        let address = Address::at(self.block, argument_offset(self.source.each.state.len(), self.arguments.len()));
+        let number = self.arguments.iter().position(|&known| known == value).unwrap_or_else(|| {
+            self.arguments.push(value);
+            self.arguments.len() - 1
+        });
+        let address = Address::at(self.block, argument_offset(self.source.each.state.len(), 1 + number));
         if ty == Ty::Float {
             let vector = self.vector_type(Lane::F64);
             let broadcast = self.code.outermost(|code| code.emit(Op::Broadcast(address), &[vector])[0]);
@@ -159,12 +181,30 @@ impl<'a> Writer<'a> {
         self.uniform(argument)
     }
 
-    /// Gives the lanes' totals of each reduction.
-    fn main_loop(&mut self, start: Value, indices: Range, reductions: &[Reduction]) -> Option<Vec<Lanes>> {
-        let (each, lanes) = (self.source.each, i64::from(self.plan.lanes));
-        let origin = self.import(start).uniform()?;
-        self.shapes.insert(each.index, Line { origin, stride: 1, range: indices }.into());
+    /// Gives the cells of the results.
+    fn version(&mut self, scalar: &For, reductions: &[Reduction]) -> Option<Vec<Cell>> {
+        let range = Range::new(self.caller.range(scalar.start).low, self.caller.range(scalar.end).high - 1);
+        let origin = self.import(scalar.start).uniform()?;
+        self.shapes.insert(self.source.each.index, Line { origin, stride: 1, range }.into());
+        let totals = if self.plan.partial { self.partial_vector(reductions)? } else { self.main_loop(reductions)? };
+        self.store_results(reductions, totals)
+    }
 
+    /// Runs fewer trips than there are lanes.
+    fn partial_vector(&mut self, reductions: &[Reduction]) -> Option<Vec<Lanes>> {
+        self.offset = self.code.int(0);
+        let number = Line { origin: self.offset, stride: 1, range: Range::new(0, self.plan.lanes.into()) };
+        let runs = self.compare(Comparison::Less, Ty::Int, &number.into(), &self.uniform(self.trips));
+        let runs = self.lanes(&runs, self.plan.narrowest);
+        self.mask = Some(runs.clone());
+        let contributions = self.contributions(self.source.each, reductions, self.trips)?;
+        self.mask = None;
+        Some(contributions.iter().map(|(contribution, identity)| self.blend(&runs, contribution, identity)).collect())
+    }
+
+    /// Gives the lanes' totals of each reduction.
+    fn main_loop(&mut self, reductions: &[Reduction]) -> Option<Vec<Lanes>> {
+        let (each, lanes) = (self.source.each, i64::from(self.plan.lanes));
         let (zero, last) = (self.code.int(0), self.code.binary(Binary::Subtract, self.trips, lanes));
         self.code.open_loop(true);
         let [offset, following] = [Ty::Int; 2].map(|ty| self.code.fresh(ty));

@@ -10,15 +10,22 @@ enum Layout {
     /// All at one address.
     Shared(Address),
     /// Side by side, from the address of the first lane upwards or downwards.
-    Consecutive { first: Address, reversed: bool },
+    Consecutive(Stream),
     /// In every other cell upwards, with no mask. Only loads have this.
     Alternate(Address),
     /// At `base + index * scale + offset`.
     Scattered { base: Value, index: Shape, scale: u32, offset: i32 },
 }
 
+#[derive(Clone, Copy)]
+struct Stream {
+    first: Address,
+    reversed: bool,
+    masked: bool,
+}
+
 /// In instructions for each lane.
-const GATHER_COST: u64 = 2;
+const GATHER_COST: u64 = 3;
 const LANE_BY_LANE_COST: u64 = 6;
 
 impl Writer<'_> {
@@ -34,14 +41,18 @@ impl Writer<'_> {
             }
             let distance = origin.index.map(|index| self.code.binary(Binary::Multiply, index, i64::from(origin.scale)));
             let base = distance.map_or(origin.base, |distance| self.code.binary(Binary::Add, origin.base, distance));
-            if loads && self.mask.is_none() && cell.bytes() >= 4 && step == 2 * i64::from(cell.bytes()) {
+            if loads && self.mask.is_none() && cell.lane() != Lane::I16 && step == 2 * i64::from(cell.bytes()) {
                 let index = Some(self.code.binary(Binary::Multiply, self.offset, 2));
                 return Some(Layout::Alternate(Address { base, index, scale: cell.bytes(), offset: origin.offset }));
             }
-            if self.can_stream(cell) && step.unsigned_abs() == u64::from(cell.bytes()) {
+            if step.unsigned_abs() == u64::from(cell.bytes()) {
                 let index = Some(self.code.binary(Binary::Multiply, self.offset, step.signum()));
                 let first = Address { base, index, scale: cell.bytes(), offset: origin.offset };
-                return Some(Layout::Consecutive { first, reversed: step < 0 });
+                let masked = self.mask.is_some() && !(loads && self.is_among_reached(first));
+                // Narrower processors mask neither bytes nor shorts.
+                if !masked || cell.bytes() >= 4 || self.plan.bits == 512 {
+                    return Some(Layout::Consecutive(Stream { first, reversed: step < 0, masked }));
+                }
             }
         }
         if cell.lane() == Lane::I16 {
@@ -78,13 +89,21 @@ impl Writer<'_> {
         }
     }
 
-    fn consecutive(&mut self, first: Address, reversed: bool, cell: Cell, stores: bool) -> Option<Vec<Access>> {
+    fn consecutive(
+        &mut self,
+        Stream { first, reversed, masked }: Stream,
+        cell: Cell,
+        stores: bool,
+    ) -> Option<Vec<Access>> {
+        if self.mask.is_none() && !self.conditional && !self.nested {
+            self.reached.push(first);
+        }
         if !reversed && self.code.is_outermost(first.base) && self.stream.map(|stream| stream.2) < Some(stores) {
             self.stream = Some((first, cell, stores));
         }
         let (width, bytes) = (self.width(cell.lane()) as i32, cell.bytes() as i32);
         self.costs.vector += self.costs.weight * self.part_count(cell.lane()) as u64;
-        let masks = self.masks(cell.lane());
+        let masks = if masked { self.masks(cell.lane()) } else { vec![None; self.part_count(cell.lane())] };
         let access = |(part, mask): (i32, Option<Value>)| {
             let lowest = if reversed { 1 - (part + 1) * width } else { part * width };
             let address = Address { offset: first.offset.checked_add(lowest * bytes)?, ..first };
@@ -93,9 +112,10 @@ impl Writer<'_> {
         (0..).zip(masks).map(access).collect()
     }
 
-    /// Not every processor masks bytes and shorts as it does wider lanes.
-    fn can_stream(&self, cell: Cell) -> bool {
-        cell.bytes() >= 4 || self.mask.is_none()
+    /// Whether cells lie between others of their array that every lane has reached, and so need no mask.
+    fn is_among_reached(&self, first: Address) -> bool {
+        let mut others = self.reached.iter().filter(|other| Address { offset: first.offset, ..**other } == first);
+        others.clone().any(|other| other.offset <= first.offset) && others.any(|other| other.offset >= first.offset)
     }
 
     /// `length` is that of the array, if it is known and uniform.
@@ -115,8 +135,8 @@ impl Writer<'_> {
                 return Some(self.uniform(value));
             }
             Layout::Alternate(first) => self.load_alternate(first, cell)?,
-            Layout::Consecutive { first, reversed } => {
-                let accesses = self.consecutive(first, reversed, cell, false)?;
+            Layout::Consecutive(stream @ Stream { reversed, .. }) => {
+                let accesses = self.consecutive(stream, cell, false)?;
                 let load = |access| {
                     let vector = self.code.emit(Op::LoadVector(access), &[ty])[0];
                     self.reverse(vector, reversed)
@@ -187,8 +207,8 @@ impl Writer<'_> {
         }
         match layout {
             Layout::Shared(_) | Layout::Alternate(_) => return None,
-            Layout::Consecutive { first, reversed } => {
-                for (access, part) in self.consecutive(first, reversed, cell, true)?.into_iter().zip(lanes.parts) {
+            Layout::Consecutive(stream @ Stream { reversed, .. }) => {
+                for (access, part) in self.consecutive(stream, cell, true)?.into_iter().zip(lanes.parts) {
                     let part = self.reverse(part, reversed);
                     self.code.emit(Op::StoreVector(access, part), &[]);
                 }

@@ -104,7 +104,10 @@ impl Writer<'_> {
             (0..parts).map(load).collect()
         };
         self.settle();
-        self.either(aligned, exchange, |this| this.gather(array, index, cell))
+        let usual = self.costs.scattered;
+        let parts = self.either(aligned, exchange, |this| this.gather(array, index, cell));
+        self.costs.scattered = usual;
+        parts
     }
 
     /// An array of at most two vectors is a table in registers.

@@ -148,11 +148,22 @@ const MOST_SUMMED: i64 = 1 << 30;
 impl Writer<'_> {
     /// Writes the body of a loop that runs at least once and at most `trips` times.
     pub fn accumulate(&mut self, each: &For, reductions: &[Reduction], trips: Value) -> Option<Carried> {
+        let (contributions, initial): (Vec<_>, Vec<_>) =
+            self.contributions(each, reductions, trips)?.into_iter().unzip();
+        let state = self.fresh(&initial);
+        let combine = |((reduction, total), contribution)| self.combine(reduction, total, contribution);
+        let next: Vec<_> = reductions.iter().zip(&state).zip(&contributions).map(combine).collect();
+        self.settle();
+        Some(Carried::new(&initial, state, &next))
+    }
+
+    /// Runs one trip of such a loop. Gives what it adds to each total, and the identity, in the lanes of that total.
+    pub fn contributions(&mut self, each: &For, reductions: &[Reduction], trips: Value) -> Option<Vec<(Lanes, Lanes)>> {
         let identities: Vec<_> =
             reductions.iter().map(|reduction| self.constant(reduction.ty, reduction.identity())).collect();
         self.bind(&each.state, identities);
         let contributions = self.block(&each.body)?;
-        let (mut initial, mut state, mut next) = (Vec::new(), Vec::new(), Vec::new());
+        let mut pairs = Vec::new();
         for (reduction, contribution) in reductions.iter().zip(&contributions) {
             let range = self.total_range(reduction, contribution, trips);
             let lane = self.common_lane(&[contribution]).max(self.lane_for(range));
@@ -162,17 +173,13 @@ impl Writer<'_> {
                 (_, Lane::I32) => reduction.identity().clamp(i32::MIN.into(), i32::MAX.into()),
                 _ => reduction.identity(),
             };
-            initial.push(Lanes { range, ..self.filled(lane, identity) });
-            let total = self.fresh(&initial[initial.len() - 1..]).remove(0);
             let contribution = self.lanes(contribution, lane);
             if lane == Lane::F64 {
                 self.refuse_nans(&contribution);
             }
-            next.push(self.combine(reduction, &total, &contribution));
-            state.push(total);
+            pairs.push((contribution, Lanes { range, ..self.filled(lane, identity) }));
         }
-        self.settle();
-        Some(Carried::new(&initial, state, &next))
+        Some(pairs)
     }
 
     /// The range of the total of any of the contributions.

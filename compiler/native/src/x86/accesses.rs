@@ -1,11 +1,25 @@
 //! Selects instructions for the loads and stores of vectors.
 
 use crystal_loops::{Access, Cell, Lane, Value};
-use iced_x86::Code::*;
+use iced_x86::Code::{self, *};
 
 use super::code::*;
 use super::opcodes::*;
 use super::select::Selector;
+
+/// With 512 bits, for cells of 1, 2, 4 and 8 bytes.
+const MASKED_LOADS: [Code; 4] = [
+    EVEX_Vpmovzxbd_zmm_k1z_xmmm128,
+    EVEX_Vmovdqu16_zmm_k1z_zmmm512,
+    EVEX_Vmovdqu32_zmm_k1z_zmmm512,
+    EVEX_Vmovdqu64_zmm_k1z_zmmm512,
+];
+const MASKED_STORES: [Code; 4] = [
+    EVEX_Vpmovdb_xmmm128_k1z_zmm,
+    EVEX_Vmovdqu16_zmmm512_k1z_zmm,
+    EVEX_Vmovdqu32_zmmm512_k1z_zmm,
+    EVEX_Vmovdqu64_zmmm512_k1z_zmm,
+];
 
 impl Selector<'_> {
     fn loaded(&mut self, memory: Operand) -> Virtual {
@@ -20,12 +34,12 @@ impl Selector<'_> {
             return self.gather(memory, mask, lane);
         }
         match mask {
-            _ if cell == Cell::Bool => {
+            None if cell == Cell::Bool => {
                 self.apply([VEX_Vpmovzxbd_ymm_xmmm64, EVEX_Vpmovzxbd_zmm_k1z_xmmm128], &[memory])
             }
             None => self.loaded(memory),
             Some(mask) if self.program.is_wide() => {
-                let code = sized(lane, EVEX_Vmovdqu32_zmm_k1z_zmmm512, EVEX_Vmovdqu64_zmm_k1z_zmmm512);
+                let code = MASKED_LOADS[cell.bytes().ilog2() as usize];
                 let under = self.under(mask, true);
                 self.make(Class::Vector, code, &[memory, under])
             }
@@ -59,7 +73,7 @@ impl Selector<'_> {
     pub fn store_vector(&mut self, Access { address, cell, mask }: Access, value: Value) {
         let (lane, memory, vector) = (self.lane(value), self.memory(address), self.get(value));
         match (mask, self.program.is_wide()) {
-            (_, true) if cell == Cell::Bool => self.emit(EVEX_Vpmovdb_xmmm128_k1z_zmm, &[memory, vector.read()]),
+            (None, true) if cell == Cell::Bool => self.emit(EVEX_Vpmovdb_xmmm128_k1z_zmm, &[memory, vector.read()]),
             (_, false) if cell == Cell::Bool => {
                 let (upper, packed) = (self.upper(vector), self.program.fresh(Class::Vector));
                 let [write, read, lower, upper] =
@@ -70,7 +84,7 @@ impl Selector<'_> {
             }
             (None, _) => self.program.lines.push(self.program.store(memory, vector)),
             (Some(mask), true) => {
-                let code = sized(lane, EVEX_Vmovdqu32_zmmm512_k1z_zmm, EVEX_Vmovdqu64_zmmm512_k1z_zmm);
+                let code = MASKED_STORES[cell.bytes().ilog2() as usize];
                 let under = self.under(mask, false);
                 self.emit(code, &[memory, vector.read(), under]);
             }

@@ -102,7 +102,8 @@ fn run(program: &Program, module: &Module, seed: u64) -> (Vec<Option<Vec<Vec<u8>
     let outcome = |round: usize| {
         let mut arrays: Vec<_> = INPUTS.into_iter().map(|cell| input(cell, &mut random, round % 2 == 1)).collect();
         arrays.extend(program.outputs.iter().map(|&cell| Array::new(cell, random.below(2) == 0)));
-        let mut table = vec![0, random.below(MOST_TRIPS + 1) as usize];
+        let most = random.pick(&[24, MOST_TRIPS, MOST_TRIPS]);
+        let mut table = vec![0, random.below(most + 1) as usize];
         table.extend(arrays.iter_mut().map(|array| array.bytes().as_mut_ptr() as usize));
         let failed = entry(table.as_mut_ptr().wrapping_add(1));
         launches += table[0];
