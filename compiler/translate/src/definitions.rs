@@ -1,9 +1,7 @@
 //! Calls of functions and reads of equations, and the procedures that they need.
 
 use crystal_core::{self as core, Cause, DefId, DefKind, Expr, Place, Start};
-use crystal_machine::{
-    Atom, Equation, Failure, Kind, Op, Proc, ProcId, Reg, Replay, Shown, StartKind, System, SystemId,
-};
+use crystal_machine::{Atom, Equation, Failure, Kind, Op, Proc, ProcId, Reg, Shown, StartKind, System, SystemId};
 
 use crate::scope::{Entry, Instance};
 use crate::summary::conjuncts;
@@ -42,11 +40,10 @@ impl<'a> Translator<'a> {
                 return value;
             }
             if let Some((operands, system)) = this.subset_and_member(id).zip(this.system_of(id)) {
-                let is_member = this.scoped(|this| {
+                this.scoped(|this| {
                     enter(this);
-                    this.is_member(operands)
+                    this.assume_member(operands, system);
                 });
-                this.builder.check(is_member, Failure::Replay(Replay::Demand(system)));
             }
             let op = match &def.kind {
                 DefKind::Equation(equation) if !this.is_loop(id) => {

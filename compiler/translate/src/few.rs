@@ -15,7 +15,7 @@ use crate::expressions::sequence;
 use crate::{Leaves, Translator};
 
 /// Enough for the neighbourhood of a cell in three dimensions.
-pub const FEW: usize = 27;
+const FEW: usize = 27;
 
 /// Takes the state before one binding of the generators to the state after it.
 type Turn<'t, 'a> = &'t mut dyn FnMut(&mut Translator<'a>, Leaves) -> Leaves;

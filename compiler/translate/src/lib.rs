@@ -1,8 +1,9 @@
 //! Core to the macro-parallel IR: the report's interpretation of programs (sections 4.3 and 5).
 //!
 //! A comprehension becomes a processor space, a reduction over one a merge with no tuple in between, and a filter a
-//! pack. Small functions and light equations are expanded where they are used. Every other system is left to be
-//! computed on demand, which is right for any program; `crystal_mapping` then finds better schedules.
+//! pack. Small functions and light equations are expanded where they are used. Linear recursions become loops, and
+//! monotone relations and graph equations are solved whole. Every other system is left to be computed on demand, which
+//! is right for any program; `crystal_mapping` then finds better schedules.
 
 mod beta;
 mod buckets;
@@ -13,6 +14,7 @@ mod definitions;
 mod expressions;
 mod few;
 mod generators;
+mod grids;
 mod helpers;
 mod literals;
 mod lookups;

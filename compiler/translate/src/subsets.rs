@@ -8,8 +8,8 @@
 //! of its box would compute nonsense for the others, and fail. So those elements are left blank, and each read checks
 //! that it asks for a member; if one does not, the system is replayed on demand.
 
-use crystal_core::{Comparison, DefId, DefKind, Equation, Expr, ExprKind, Generator, Prim, Scalar, Var};
-use crystal_machine::Atom;
+use crystal_core::{Comparison, DefId, DefKind, Equation, Expr, ExprKind, Generator, Prim, Scalar, SystemId, Var};
+use crystal_machine::{Atom, Failure, Replay};
 use crystal_value::Type;
 
 use crate::Translator;
@@ -55,6 +55,14 @@ impl<'a> Translator<'a> {
             find(filter, &|bit| (self.bit_of(bit) == Some(next)).then_some(operands))
         };
         find(&def.body, &picks_by_bit)
+    }
+
+    /// That the subset is not empty is checked apart, as the mapping can use it to bound the domain.
+    pub(crate) fn assume_member(&mut self, operands: &'a [Expr], system: SystemId) {
+        let subset = self.scalar(&operands[0], Type::Int);
+        for holds in [self.builder.compare(0.into(), Comparison::Less, subset), self.is_member(operands)] {
+            self.builder.check(holds, Failure::Replay(Replay::Demand(system)));
+        }
     }
 
     /// Whether the parameters, which are bound, are a subset and a member of it.

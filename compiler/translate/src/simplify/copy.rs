@@ -60,7 +60,7 @@ impl Simplifier<'_> {
         place
     }
 
-    /// A new int variable, and an expression that reads it.
+    /// A new variable with the name of an index, and an expression that reads it.
     pub(super) fn index_like(&mut self, index: Var, like: &Expr) -> (Var, Expr) {
         let var = self.variable(self.vars[index.0 as usize].clone());
         (var, Expr { kind: ExprKind::Var(var), ty: like.ty.clone(), span: like.span })
