@@ -16,6 +16,7 @@ pub enum Site {
     Note { place: Place, types: Vec<Type> },
     System(Vec<Equation>),
     Demand(SystemKey),
+    TooLarge(SystemKey),
     Widen(SystemKey),
     Keep(SystemKey),
     Lengthen,
@@ -49,6 +50,7 @@ impl Sites {
             Reason::Replay { site, number } => {
                 return match *self.get(site)? {
                     Site::Demand(key) => Some(Stop::Demand(key)),
+                    Site::TooLarge(key) => Some(Stop::TooLarge(key)),
                     Site::Widen(key) => Some(Stop::Widen(key)),
                     Site::Lengthen => Some(Stop::Lengthen),
                     Site::Keep(key) => Some(Stop::Keep(key, number.max(0) as u64)),

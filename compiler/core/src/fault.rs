@@ -65,6 +65,11 @@ pub enum Fault {
         limit: Limit,
         trace: Trace,
     },
+    /// Neither the table of a system nor its needed elements fit in memory. Holds one of its equations.
+    TableTooLarge {
+        equation: String,
+        span: Span,
+    },
     /// A bug in the compiler, with what is known of it.
     Internal(String),
 }

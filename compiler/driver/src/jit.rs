@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crystal_codegen::{self as codegen, Stop};
-use crystal_core::{self as core, Fault};
+use crystal_core::{self as core, Fault, Limit};
 use crystal_machine::{self as machine, Collector, Op, Step};
 use crystal_mapping::{Lessons, Mapping, Rung, Target, map};
 use crystal_translate::translate;
@@ -103,6 +103,8 @@ pub fn emit(core: &core::Program, stage: Stage, options: &Options) -> String {
 struct Attempt<'a> {
     core: &'a core::Program,
     lessons: Lessons,
+    /// The last system whose table did not fit.
+    too_large: Option<core::SystemId>,
     codegen: codegen::Options,
 }
 
@@ -119,7 +121,7 @@ impl<'a> Attempt<'a> {
             count_steps: stats,
             short_cells: true,
         };
-        Attempt { core, lessons: Lessons { all_on_demand: demand, ..Lessons::default() }, codegen }
+        Attempt { core, lessons: Lessons { all_on_demand: demand, ..Lessons::default() }, too_large: None, codegen }
     }
 
     fn machine(&self) -> Result<(machine::Program, Vec<Mapping>), String> {
@@ -190,7 +192,15 @@ impl<'a> Attempt<'a> {
     /// grows until it no longer fits, so replays end.
     fn learn(&mut self, stop: Stop, swept: &[core::SystemId]) -> Result<(), Fault> {
         let is_new = match stop {
+            Stop::Fault(Fault::Limit { limit: Limit::Memory, .. }) if let Some(system) = self.too_large => {
+                let def = &self.core[self.core[system].equations[0]];
+                return Err(Fault::TableTooLarge { equation: def.name.clone(), span: def.span });
+            }
             Stop::Fault(fault) => return Err(fault),
+            Stop::TooLarge(system) => {
+                self.too_large = Some(system);
+                self.lessons.on_demand.insert(system)
+            }
             Stop::Undefined => !std::mem::replace(&mut self.codegen.traced, true),
             Stop::Lengthen => std::mem::take(&mut self.codegen.short_cells),
             Stop::Demand(system) if swept.contains(&system) && self.lessons.with_holes.insert(system) => true,

@@ -274,6 +274,8 @@ pub struct Shown {
 pub enum Replay {
     /// Compute its elements on demand.
     Demand(SystemKey),
+    /// Its table does not fit, so compute its elements on demand, in the hope that few are needed.
+    TooLarge(SystemKey),
     /// Give its cells 64 bits.
     Widen(SystemKey),
     /// Keep at least this many steps.

@@ -55,6 +55,7 @@ impl Lowerer<'_> {
     pub(super) fn record_replay(&mut self, replay: &Replay) {
         let (site, number) = match *replay {
             Replay::Demand(key) => (Site::Demand(key), 0.into()),
+            Replay::TooLarge(key) => (Site::TooLarge(key), 0.into()),
             Replay::Widen(key) => (Site::Widen(key), 0.into()),
             Replay::Keep(key, steps) => (Site::Keep(key), steps),
         };

@@ -16,6 +16,13 @@ impl Fault {
             }
             Fault::Cycle { problem, members, size, trace } => (cycle(*problem, members, *size), trace),
             Fault::Limit { limit, trace } => (exhausted(*limit, trace), trace),
+            Fault::TableTooLarge { equation, span } => {
+                return Diagnostic::new(format!("out of memory: the table of `{equation}` does not fit"))
+                    .at(*span, "too many of its elements have to be kept")
+                    .help(
+                        "a table is dropped step by step if only its last steps are read; see `compile --emit mapping`",
+                    );
+            }
             Fault::Internal(what) => {
                 return Diagnostic::new(format!("internal error: {what}"))
                     .note("this is a bug in crystalc, not in the program")

@@ -64,7 +64,7 @@ impl Sweep<'_> {
             let (low, high) = self.corners(builder, at);
             let (name, leaves) = (equation.name.clone(), plan.cell_types(at));
             let table = Table { name, rank: low.len(), windowed: window.is_some(), leaves, narrow: plan.narrow };
-            self.tables.push(allocate(builder, table, low, high, window, Replay::Demand(plan.system.key)));
+            self.tables.push(allocate(builder, table, low, high, window, Replay::TooLarge(plan.system.key)));
         }
     }
 }
