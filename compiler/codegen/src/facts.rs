@@ -95,6 +95,12 @@ impl<'a> Facts<'a> {
         }
     }
 
+    /// Whether an int is computed as a power of two.
+    pub fn is_power_of_two(&self, atom: Atom) -> bool {
+        let step = atom.reg().and_then(|reg| self.definitions.get(&reg));
+        matches!(step.map(|step| &step.op), Some(Op::Compute { prim: Prim::Power, args, .. }) if args[0].int() == Some(2))
+    }
+
     /// An int as a register and a small constant, which is 0 unless a step adds it.
     pub fn as_offset(&self, atom: Atom) -> Option<(Reg, i64)> {
         let reg = atom.reg()?;

@@ -195,6 +195,16 @@ impl Computation<'_, '_> {
     }
 }
 
+/// `Div` or `Mod`, neither of which can then fail.
+pub fn by_power_of_two(code: &Builder, prim: Prim, value: Value, power: Value) -> Value {
+    match prim {
+        Prim::Div => {
+            code.binary(Binary::ShiftRightArithmetic, value, code.and(code.unary(Unary::TrailingZeros, power), 63))
+        }
+        _ => code.and(value, code.sub(power, 1)),
+    }
+}
+
 /// The language's hash of ints to a float, with SplitMix64's finaliser. Inline, the part for the leading arguments
 /// leaves the loops over the later ones.
 fn random(code: &Builder, args: &[Value]) -> Value {

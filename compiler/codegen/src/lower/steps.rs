@@ -6,6 +6,7 @@ use crystal_machine::{Atom, Block, Op, Port, Step};
 use crystal_runtime::abi::worker;
 
 use super::Lowerer;
+use super::arithmetic::by_power_of_two;
 
 use crate::builder::Operand;
 use crate::words::Row;
@@ -51,6 +52,9 @@ impl<'a> Lowerer<'a> {
     fn operation(&mut self, step: &'a Step) -> Vec<Value> {
         let code = self.code;
         match &step.op {
+            Op::Compute { prim: prim @ (Prim::Div | Prim::Mod), args, .. } if self.facts.is_power_of_two(args[1]) => {
+                return vec![by_power_of_two(code, *prim, self.word(args[0]), self.word(args[1]))];
+            }
             Op::Compute { prim, args, checked } => {
                 let words = self.all_words(args);
                 return vec![self.compute(*prim, &self.program.ty(args[0]), &words, *checked)];

@@ -24,7 +24,8 @@ impl Survey<'_, '_> {
             Op::Compute { prim: Prim::Mod, args, .. }
                 if self.may_split && args[1].int().is_none_or(|modulus| modulus > FEW) =>
             {
-                self.unwrap(step.results[0], args[0], args[1])
+                // A mask costs less than a border, and such a modulus is seldom as long as the axis.
+                !self.lowerer.facts.is_power_of_two(args[1]) && self.unwrap(step.results[0], args[0], args[1])
             }
             Op::Compute { prim, args, .. } => {
                 self.simplify(*prim, args).map(|same| self.equate(step.results[0], same)).is_some()
