@@ -23,13 +23,13 @@ use vectorise::Vectoriser;
 pub fn optimise(module: &mut Module, vector_bits: u32) {
     debug_assert_eq!(verify(module), Ok(()), "before `optimise`");
     let mut vectoriser = Vectoriser::new(vector_bits, module.functions.len());
-    for function in &mut module.functions {
+    for number in 0..module.functions.len() {
+        let is_independent = |op: &Op| matches!(op, Op::For(each) if each.order == Order::Independent);
         // The vectoriser reads a loop as it was before its own pass, so it needs a pass to go first.
-        if vector_bits >= 128 && function.body.any(|op| matches!(op, Op::For(each) if each.order == Order::Independent))
-        {
-            *function = simplify(function, None);
+        if vector_bits >= 128 && module.functions[number].body.any(is_independent) {
+            module.functions[number] = simplify(module, number, None);
         }
-        *function = simplify(function, Some(&mut vectoriser));
+        module.functions[number] = simplify(module, number, Some(&mut vectoriser));
     }
     module.functions.extend(vectoriser.into_kernels());
     debug_assert_eq!(verify(module), Ok(()), "after `optimise`");

@@ -1,6 +1,6 @@
 //! Rewrites a function through the [`Builder`], which folds, numbers and hoists, and then prunes it.
 //!
-//! The function does the same stores and calls in the same order, and fails in the same places.
+//! The function has the same effects in the same order, and fails in the same places.
 //!
 //! ```text
 //! for 0 <= j < n {                      for 0 <= j < n {
@@ -10,6 +10,8 @@
 //!     x = load [a + k*8]                }
 //! ```
 
+use std::mem::replace;
+
 use crate::build::{Builder, Closed};
 use crate::fold::Operand;
 use crate::ir::*;
@@ -18,9 +20,10 @@ use crate::range::Range;
 use crate::vectorise::{Source, Vectoriser};
 
 /// The last pass over a function offers each independent loop to the vectoriser, and drops the lengths of arrays.
-pub fn simplify(source: &Function, vectoriser: Option<&mut Vectoriser>) -> Function {
+pub fn simplify(module: &Module, number: usize, vectoriser: Option<&mut Vectoriser>) -> Function {
+    let source = &module.functions[number];
     let values = vec![None; source.types.len()];
-    let mut rewriter = Rewriter { source, code: Builder::default(), values, vectoriser };
+    let mut rewriter = Rewriter { module, source, code: Builder::default(), values, vectoriser, wants_lanes: false };
     let params = rewriter.fresh_all(&source.params);
     let results = rewriter.inline(&source.body);
     let (types, body) = rewriter.code.finish(results);
@@ -30,12 +33,18 @@ pub fn simplify(source: &Function, vectoriser: Option<&mut Vectoriser>) -> Funct
     function
 }
 
+/// A function up to this size is copied into a loop, whose lanes a call would rule out.
+const MOST_EXPANDED: usize = 150;
+
 struct Rewriter<'a> {
+    module: &'a Module,
     source: &'a Function,
     code: Builder,
     /// The new value for each of the source's that has been reached.
     values: Vec<Option<Value>>,
     vectoriser: Option<&'a mut Vectoriser>,
+    /// Whether it is in an independent loop, in the pass before the vectoriser's.
+    wants_lanes: bool,
 }
 
 impl Rewriter<'_> {
@@ -99,6 +108,7 @@ impl Rewriter<'_> {
             Op::Try { body, on_failure } => self.attempt(body, on_failure, &types),
             Op::If { condition, then, otherwise } => self.branch(*condition, then, otherwise),
             Op::For(each) => self.count(each, &types),
+            Op::Call(callee, args) if self.expands(*callee) => self.expand(*callee, args),
             Op::While { state, initial, body } => {
                 let initial = self.get_all(initial);
                 self.code.open_loop(body.any(Op::changes_memory));
@@ -164,6 +174,25 @@ impl Rewriter<'_> {
         }
     }
 
+    fn expands(&self, callee: FunctionId) -> bool {
+        let body = &self.module.functions[callee.0 as usize].body;
+        let mut is_leaf = self.wants_lanes && body.size() <= MOST_EXPANDED;
+        if is_leaf {
+            body.walk(&mut |inst| is_leaf &= !matches!(inst.op, Op::Call(..)));
+        }
+        is_leaf && !body.any(|op| op.changes_memory() || matches!(op, Op::CallExternal(..)))
+    }
+
+    fn expand(&mut self, callee: FunctionId, args: &[Value]) -> Vec<Value> {
+        let (callee, args) = (&self.module.functions[callee.0 as usize], self.get_all(args));
+        let caller = (replace(&mut self.source, callee), replace(&mut self.values, vec![None; callee.types.len()]));
+
+        self.set_all(&callee.params, &args);
+        let results = self.inline(&callee.body);
+        (self.source, self.values) = caller;
+        results
+    }
+
     fn attempt(&mut self, body: &Block, on_failure: &Block, types: &[Ty]) -> Vec<Value> {
         if on_failure.insts.is_empty() || !body.any(Op::can_fail) {
             return self.inline(body);
@@ -214,7 +243,10 @@ impl Rewriter<'_> {
         self.code.refine(end, Range::at_least(self.code.range(start).low + 1));
         self.set_all(&[source.index], &[index]);
         let state = self.fresh_all(&source.state);
+        let outer = self.wants_lanes;
+        self.wants_lanes |= source.order == Order::Independent && self.vectoriser.is_none();
         let body = self.finish(&source.body).block;
+        self.wants_lanes = outer;
         let each = For { index, start, end, state, initial, body, order: source.order };
         match &mut self.vectoriser {
             // If loops inside it are as good as they get, lanes here would only disturb them.

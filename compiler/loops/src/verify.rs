@@ -188,3 +188,24 @@ impl Verifier<'_> {
         self.expect(results, &types)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `v1 = op`, where `v0` is an int parameter.
+    fn verdict(op: Op, ty: Ty) -> Result<(), String> {
+        let body = Block { insts: vec![Inst { results: vec![Value(1)], op }], results: Vec::new() };
+        let (name, types, params) = ("f".into(), vec![Ty::Int, ty], vec![Value(0)]);
+        verify(&Module { functions: vec![Function { name, types, params, body, ..Function::default() }] })
+    }
+
+    #[test]
+    fn it_names_the_mistake() {
+        let sum = |right| Op::Binary(Binary::Add, Value(0), Value(right));
+        assert_eq!(verdict(sum(0), Ty::Int), Ok(()));
+        assert_eq!(verdict(sum(1), Ty::Int), Err("in `f`: v1 is not in scope".into()));
+        assert_eq!(verdict(sum(0), Ty::Float), Err("in `f`: (v1) should be (int), not (float)".into()));
+        assert_eq!(verdict(Op::Call(FunctionId(1), Vec::new()), Ty::Int), Err("in `f`: there is no f1".into()));
+    }
+}

@@ -19,6 +19,11 @@ impl Writer<'_> {
             let result = self.code.unary(op, value);
             return Some(self.uniform(result));
         }
+        if let (Unary::BoolToInt, Shape::Lanes(mask)) = (op, value)
+            && let Some(ints) = self.truths.get(&mask.parts)
+        {
+            return Some(ints.clone().into());
+        }
         let float = value.lane() == Some(Lane::F64);
         let lanes = match op {
             Unary::Negate if !float => {

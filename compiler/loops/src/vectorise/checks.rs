@@ -76,7 +76,7 @@ impl Writer<'_> {
             code.check(condition, Block::default());
             code.refine(condition, Range::point(1));
         };
-        if self.code.is_outermost(condition) { self.code.outermost(check) } else { check(&mut self.code) }
+        if self.code.is_outermost(condition) { self.code.outermost(check) } else { check(self.code) }
     }
 
     /// Fails if the `Max` of the lanes is above the limit, or their `Min` below it.

@@ -13,6 +13,9 @@ const LOOP_WEIGHT: u64 = 16;
 /// If lanes leave a loop at different times, a vector is taken to make this many times the trips of the average lane.
 const DIVERGENCE: u64 = 3;
 
+/// A scalar loop with no floats to wait for does about this many instructions in the time of one on vectors.
+const INT_ADVANTAGE: u64 = 3;
+
 /// An arm up to this size runs even if no lane wants it.
 const SHORT_ARM: usize = 24;
 
@@ -307,7 +310,8 @@ impl Writer<'_> {
             })
         })?;
         self.settle();
-        self.costs.vector += (DIVERGENCE - 1) * (self.costs.vector - before.0);
+        let slowdown = if types.contains(&Ty::Float) { DIVERGENCE } else { DIVERGENCE * INT_ADVANTAGE };
+        self.costs.vector += (slowdown - 1) * (self.costs.vector - before.0);
         self.costs.scattered += (DIVERGENCE - 1) * (self.costs.scattered - before.1);
         let mut next: Vec<_> = results.iter().zip(values).map(|(new, old)| self.blend(running, new, old)).collect();
         let more = self.any(&go_on.parts);

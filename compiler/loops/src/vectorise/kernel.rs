@@ -76,6 +76,8 @@ pub struct Writer<'a> {
     pub stream: Option<(Address, Cell, bool)>,
     /// The consecutive cells that every trip has loaded or stored so far, by the address of the first lane.
     pub reached: Vec<Address>,
+    /// For the masks of loaded bools, the same as 0 or 1.
+    pub truths: FxHashMap<Vec<Value>, Lanes>,
     pub wants_more_lanes: bool,
     pub alarms: Alarms,
     pub costs: Costs,
@@ -109,6 +111,7 @@ pub fn write(caller: &Builder, each: &For, source: Source, reductions: &[Reducti
             stores_narrow: source.each.body.any(|op| matches!(op, Op::Store(_, Cell::Narrow { .. }, _))),
             stream: None,
             reached: Vec::new(),
+            truths: FxHashMap::default(),
             wants_more_lanes: false,
             alarms: Alarms::default(),
             costs: Costs { weight: 1, ..Costs::default() },

@@ -160,7 +160,9 @@ impl Writer<'_> {
             return Some(lanes.into());
         }
         let zero = self.filled(lane, 0);
-        Some(self.zip(&zero, &lanes, MASK, |this, zero, part| this.code.compare(Comparison::Less, zero, part)).into())
+        let mask = self.zip(&zero, &lanes, MASK, |this, zero, part| this.code.compare(Comparison::Less, zero, part));
+        self.truths.insert(mask.parts.clone(), lanes);
+        Some(mask.into())
     }
 
     pub fn load_acquire(&mut self, address: Address) -> Option<Shape> {

@@ -52,7 +52,10 @@ pub fn find(function: &Function, each: &For) -> Option<Vec<Reduction>> {
             _ => op,
         };
         let regroups = op.is_commutative() && (!checked || op == Binary::Add);
-        (regroups && finder.partial.get(next) == Some(&number)).then_some(Reduction { op, ty, checked })
+        // `state or true` has been folded.
+        let is_set = op == Binary::Or
+            && function.body.insts.iter().any(|inst| matches!(inst.op, Op::Bool(true)) && inst.results == [*next]);
+        (regroups && (is_set || finder.of(*next) == Some(number))).then_some(Reduction { op, ty, checked })
     };
     each.body.results.iter().enumerate().map(reduction).collect()
 }
