@@ -61,7 +61,9 @@ pub struct Mismatch {
 /// but for the bits of regrouped floats, where the first mode is.
 pub fn compare(case: &Case, folder: &Path, modes: impl IntoIterator<Item = usize>) -> Result<bool, Mismatch> {
     let job = write(case, folder).expect("the folder is writable");
-    let mut expected = run(&job, Engine::Interpret, if case.is_wild { 1 } else { MAX_SECONDS }, &PLAIN);
+    let (engine, seconds) =
+        (if case.is_large { Engine::Jit } else { Engine::Interpret }, if case.is_wild { 1 } else { MAX_SECONDS });
+    let mut expected = run(&job, engine, seconds, &Mode { demand: true, ..PLAIN });
     let is_endless = matches!(&expected, Outcome::Undefined(why) if why.contains("memory"));
     if case.is_wild && (is_endless || matches!(expected, Outcome::Broken(_))) {
         return Ok(false);

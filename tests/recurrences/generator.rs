@@ -15,8 +15,10 @@ pub struct Case {
     pub inputs: Vec<(String, String)>,
     /// Whether it has float sums, which the engines may group differently.
     pub regroups: bool,
-    /// Whether it may be ill-typed, or too large to interpret.
+    /// Whether it may be ill-typed, or endless.
     pub is_wild: bool,
+    /// Whether it is too large to interpret, so that evaluation on demand has to be the reference.
+    pub is_large: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -104,6 +106,7 @@ pub fn generate(choices: &mut Choices) -> Case {
         inputs: generator.inputs,
         regroups: generator.regroups,
         is_wild: false,
+        is_large: false,
     }
 }
 

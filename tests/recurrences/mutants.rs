@@ -10,6 +10,8 @@ use crate::choices::{Choices, SplitMix};
 use crate::generator::Case;
 
 const SIZES: [usize; 16] = [1, 2, 3, 4, 5, 7, 8, 8, 9, 13, 16, 17, 23, 32, 33, 70];
+/// These cross the edges of tiles and blocks of the usual grain.
+const LARGE_SIZES: [usize; 6] = [97, 128, 131, 200, 256, 277];
 /// A top-level constant that is at least this large is a size.
 const LARGE: u64 = 20;
 
@@ -35,7 +37,13 @@ fn programs(folder: &Path) -> Vec<PathBuf> {
 pub fn generate(choices: &mut Choices) -> Case {
     let path = choices.pick(&programs(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/bench")));
     let source = fs::read_to_string(path).expect("the benchmark is readable");
-    let size = SIZES[choices.below(if source.contains("[[[") { 10 } else { SIZES.len() })];
+    let (is_large, is_solid) = (choices.one_in(10), source.contains("[[["));
+    let size = match (is_large, is_solid) {
+        (false, false) => choices.pick(&SIZES),
+        (false, true) => choices.pick(&SIZES[..10]),
+        (true, false) => choices.pick(&LARGE_SIZES),
+        (true, true) => choices.pick(&SIZES[10..]),
+    };
     let lines = source.lines().filter(|line| !line.starts_with('!')).map(|line| resized(line, size, choices) + "\n");
     let mut tokens = tokens(&lines.collect::<String>());
     for _ in 0..choices.weighted(&[1, 6, 3, 1]) {
@@ -46,7 +54,7 @@ pub fn generate(choices: &mut Choices) -> Case {
     let input =
         |((name, ty), seed): ((&str, &str), u64)| (name.into(), input(ty.trim_end_matches(','), size, seed, choices));
     let inputs = declarations.zip(0..).map(input).collect();
-    Case { regroups: program.contains("\\+"), is_wild: true, program, inputs }
+    Case { regroups: program.contains("\\+"), is_wild: true, is_large, program, inputs }
 }
 
 fn resized(line: &str, size: usize, choices: &mut Choices) -> String {

@@ -125,6 +125,7 @@ pub fn generate(choices: &mut Choices) -> Case {
         inputs: inputs.map(|(name, json)| (name.into(), json.into())).into(),
         regroups: false,
         is_wild: false,
+        is_large: false,
     }
 }
 
