@@ -115,7 +115,7 @@ pub fn emit(job: &Job, stage: Stage, options: &jit::Options, log: &mut Log) -> R
 
 /// Under `ulimit` even untouched pages count, and the program needs most of them.
 fn compiler_stack() -> usize {
-    crystal_runtime::mapping_limit().map_or(COMPILER_STACK, |limit| COMPILER_STACK.min(limit / 8))
+    crystal_runtime::mapping_limit().map_or(COMPILER_STACK, |limit| (limit / 8).clamp(12 << 20, COMPILER_STACK))
 }
 
 impl Error {
