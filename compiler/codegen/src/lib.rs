@@ -57,6 +57,7 @@ const MOST_WORKERS: usize = 1 << 12;
 pub enum Stop {
     Demand(SystemKey),
     TooLarge(SystemKey),
+    Probe(SystemKey),
     Widen(SystemKey),
     Keep(SystemKey, u64),
     /// Something did not fit in 16 bits: see [`Options::short_cells`].

@@ -17,6 +17,7 @@ pub enum Site {
     System(Vec<Equation>),
     Demand(SystemKey),
     TooLarge(SystemKey),
+    Probe(SystemKey),
     Widen(SystemKey),
     Keep(SystemKey),
     Lengthen,
@@ -51,6 +52,7 @@ impl Sites {
                 return match *self.get(site)? {
                     Site::Demand(key) => Some(Stop::Demand(key)),
                     Site::TooLarge(key) => Some(Stop::TooLarge(key)),
+                    Site::Probe(key) => Some(Stop::Probe(key)),
                     Site::Widen(key) => Some(Stop::Widen(key)),
                     Site::Lengthen => Some(Stop::Lengthen),
                     Site::Keep(key) => Some(Stop::Keep(key, number.max(0) as u64)),

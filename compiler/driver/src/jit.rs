@@ -74,7 +74,7 @@ pub fn run(core: &core::Program, inputs: &[Value], options: &Options) -> (Result
         report.stats.steps += stats.steps;
         report.stats.heap_allocations += stats.heap_allocations;
         report.stats.hyper_stack_peak_bytes = report.stats.hyper_stack_peak_bytes.max(stats.hyper_stack_peak);
-        match outcome.map_err(|stop| attempt.learn(stop, &swept)) {
+        match outcome.map_err(|stop| attempt.learn(stop, &swept, stats.hyper_stack_peak)) {
             Ok(results) => return (Ok(results), report),
             Err(Err(fault)) => return (Err(fault), report),
             Err(Ok(())) => report.stats.replays += 1,
@@ -99,10 +99,16 @@ pub fn emit(core: &core::Program, stage: Stage, options: &Options) -> String {
     text.unwrap_or_else(|bug| format!("internal error: {bug}\n"))
 }
 
+/// What a probe may use beyond the run before it: enough for some hundred thousand elements.
+const PROBE_BYTES: usize = 32 << 20;
+
 /// One compilation. Fast code rests on guesses, and stops if one is wrong; the next attempt does without it.
 struct Attempt<'a> {
     core: &'a core::Program,
     lessons: Lessons,
+    /// The systems that are on demand only until a small budget of memory runs out, and the true budget.
+    probes: Vec<core::SystemId>,
+    max_memory: Option<usize>,
     /// The last system whose table did not fit.
     too_large: Option<core::SystemId>,
     codegen: codegen::Options,
@@ -121,7 +127,14 @@ impl<'a> Attempt<'a> {
             count_steps: stats,
             short_cells: true,
         };
-        Attempt { core, lessons: Lessons { all_on_demand: demand, ..Lessons::default() }, too_large: None, codegen }
+        Attempt {
+            core,
+            lessons: Lessons { all_on_demand: demand, ..Lessons::default() },
+            probes: Vec::new(),
+            max_memory,
+            too_large: None,
+            codegen,
+        }
     }
 
     fn machine(&self) -> Result<(machine::Program, Vec<Mapping>), String> {
@@ -190,8 +203,20 @@ impl<'a> Attempt<'a> {
 
     /// Gives up a guess, or gives the fault if the run did not stop for one. No guess is given up twice, and a window
     /// grows until it no longer fits, so replays end.
-    fn learn(&mut self, stop: Stop, swept: &[core::SystemId]) -> Result<(), Fault> {
+    fn learn(&mut self, stop: Stop, swept: &[core::SystemId], peak: u64) -> Result<(), Fault> {
         let is_new = match stop {
+            Stop::Fault(Fault::Limit { .. }) if !self.probes.is_empty() => {
+                self.codegen.max_memory = self.max_memory;
+                self.probes
+                    .drain(..)
+                    .all(|system| self.lessons.on_demand.remove(&system) && self.lessons.probed.insert(system))
+            }
+            Stop::Probe(system) => {
+                let budget = (peak as usize).saturating_add(PROBE_BYTES);
+                self.codegen.max_memory = Some(self.max_memory.map_or(budget, |limit| limit.min(budget)));
+                self.probes.push(system);
+                self.lessons.on_demand.insert(system)
+            }
             Stop::Fault(Fault::Limit { limit: Limit::Memory, .. }) if let Some(system) = self.too_large => {
                 let def = &self.core[self.core[system].equations[0]];
                 return Err(Fault::TableTooLarge { equation: def.name.clone(), span: def.span });

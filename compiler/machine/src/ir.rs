@@ -276,6 +276,8 @@ pub enum Replay {
     Demand(SystemKey),
     /// Its table does not fit, so compute its elements on demand, in the hope that few are needed.
     TooLarge(SystemKey),
+    /// Its sweep would take very long, so first see whether a few elements on demand will do.
+    Probe(SystemKey),
     /// Give its cells 64 bits.
     Widen(SystemKey),
     /// Keep at least this many steps.

@@ -215,6 +215,7 @@ impl Program {
         match *replay {
             Replay::Demand(system) => format!("replay system {} on demand", system.0),
             Replay::TooLarge(system) => format!("replay system {} with no table", system.0),
+            Replay::Probe(system) => format!("probe system {}", system.0),
             Replay::Widen(system) => format!("replay system {} wider", system.0),
             Replay::Keep(system, steps) => format!("replay system {} keeping {}", system.0, self.name(steps)),
         }

@@ -40,6 +40,8 @@ pub struct Lessons {
     pub unswept: FxHashSet<SystemKey>,
     /// The systems in which a sweep has met an undefined cell.
     pub with_holes: FxHashSet<SystemKey>,
+    /// The systems that have proved to need more than a few elements.
+    pub probed: FxHashSet<SystemKey>,
     /// The systems whose cells need 64 bits.
     pub wide: FxHashSet<SystemKey>,
     /// How many steps a system has to keep.

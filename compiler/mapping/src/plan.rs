@@ -20,6 +20,9 @@ use crate::plan::fusion::Fused;
 use crate::plan::schedule::{Dependence, Direction, Nest};
 use crate::sweep::blocks::Tiling;
 
+/// Stands for the end of a domain that has none. No run lasts for so many steps.
+pub const NEVER: i128 = 1 << 62;
+
 pub struct Plan {
     pub system: System,
     pub slot: Reg,
@@ -44,6 +47,8 @@ pub struct Plan {
     pub narrow: Option<Narrow>,
     /// Whether each cell says if it is defined.
     pub has_holes: bool,
+    /// Whether many of its elements are known to be needed.
+    pub is_probed: bool,
     pub density: Density,
     pub tiling: Option<Tiling>,
     pub target: Target,

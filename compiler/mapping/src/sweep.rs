@@ -63,6 +63,8 @@ impl<'a> Sweep<'a> {
     pub fn whole(&mut self, builder: &mut Builder) -> Vec<Reg> {
         let plan = self.plan;
         speculate(builder, &plan.system, |builder| {
+            let steps = self.extent(builder, 0, 0);
+            self.probe_if_vast(builder, steps);
             plan.force_constants(builder);
             if let Storage::Carried { steps, .. } = plan.storage {
                 return self.carry(builder, steps);

@@ -56,6 +56,7 @@ impl Lowerer<'_> {
         let (site, number) = match *replay {
             Replay::Demand(key) => (Site::Demand(key), 0.into()),
             Replay::TooLarge(key) => (Site::TooLarge(key), 0.into()),
+            Replay::Probe(key) => (Site::Probe(key), 0.into()),
             Replay::Widen(key) => (Site::Widen(key), 0.into()),
             Replay::Keep(key, steps) => (Site::Keep(key), steps),
         };

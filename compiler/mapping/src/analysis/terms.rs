@@ -222,9 +222,16 @@ impl Terms {
         }
     }
 
-    /// A constant that does not fit is clamped, which can only matter to a bound that no table could reach.
+    /// A constant that does not fit becomes a sum that overflows when it is computed.
     fn int(&mut self, value: i128) -> Term {
-        self.intern(Node::Scalar(Scalar::Int(value.clamp(i64::MIN.into(), i64::MAX.into()) as i64)))
+        let mut scalar = |value| self.intern(Node::Scalar(Scalar::Int(value)));
+        let fitting = value.clamp(i64::MIN.into(), i64::MAX.into());
+        if fitting == value {
+            return scalar(value as i64);
+        }
+        let args =
+            vec![scalar(fitting as i64), scalar((value - fitting).clamp(i64::MIN.into(), i64::MAX.into()) as i64)];
+        self.intern(Node::Compute(Prim::Add, args))
     }
 
     fn sum(&mut self, form: &Affine) -> Term {

@@ -16,7 +16,7 @@ use crate::plan::narrow;
 use crate::plan::placement;
 use crate::plan::schedule::{Dependence, Direction, Free, Nest, Scheduler, directions};
 use crate::plan::storage::{self, Pace};
-use crate::plan::{Plan, Refusal, Storage, TableAxis};
+use crate::plan::{NEVER, Plan, Refusal, Storage, TableAxis};
 use crate::sweep::blocks;
 use crate::sweep::resume;
 use crate::{Lessons, Target};
@@ -29,9 +29,6 @@ const MOST_EQUATIONS: usize = 100;
 
 /// A window may have this many steps more than the dependences need, before consumers take steps as they come.
 const SPARE_STEPS: i64 = 4;
-
-/// Stands for the end of a domain that has none. No run lasts for so many steps.
-const NEVER: i128 = 1 << 62;
 
 pub fn plan(
     program: &Program,
@@ -75,6 +72,7 @@ pub fn plan(
         sources,
         constants: calls::safe_constants(program, terms, uses),
         narrow: planner.narrow(&schedule.nests),
+        is_probed: lessons.probed.contains(&system.key),
         has_holes: planner.has_holes(),
         dependences: planner.dependences,
         domains,

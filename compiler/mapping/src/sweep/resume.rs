@@ -13,9 +13,9 @@ use crate::analysis::affine::Affine;
 use crate::analysis::calls::{callees, reached};
 use crate::analysis::reads::{Position, Read, Visible};
 use crate::analysis::terms::{Bindings, Node, Terms};
-use crate::plan::Plan;
 use crate::plan::placement::certain_from;
 use crate::plan::schedule::Nest;
+use crate::plan::{NEVER, Plan};
 use crate::rewrite::arithmetic::{Arithmetic, between};
 use crate::sweep::tables::allocate;
 use crate::sweep::{Sweep, speculate};
@@ -89,6 +89,10 @@ pub fn advance(builder: &mut Builder, terms: &mut Terms, plan: &Plan, slot: Reg,
     speculate(builder, &plan.system, |builder| {
         let [first, last] = [Prim::Min, Prim::Max].map(|prim| sweep.end(builder, 0, prim));
         let earliest = if reach.is_some() { builder.greatest(params[0], first) } else { first };
+        if plan.axes.iter().any(|axes| axes[0].high == Affine::constant(NEVER)) {
+            let reachable = builder.at_most(params[1], NEVER as i64);
+            builder.check(reachable, plan.demand());
+        }
         let latest = builder.least(params[1], last);
         let [done, restarted] = [DONE, RESTARTED].map(|cell| {
             builder.value(Op::Get { table: progress, index: vec![cell.into()], route: Route::Broadcast }, &Type::Int)[0]
@@ -112,6 +116,8 @@ pub fn advance(builder: &mut Builder, terms: &mut Terms, plan: &Plan, slot: Reg,
             // The first step is no earlier, but this says so to the analysis of the cells.
             let from = builder.greatest(from, first);
             let axis = between(builder, plan.name_of(&builder.program, time), from, latest, false);
+            let steps = builder.sub(latest, from);
+            sweep.probe_if_vast(builder, steps);
             plan.force_constants(builder);
             sweep.steps(builder, time, axis, inner);
             record(builder, progress, latest, restarted);

@@ -1,7 +1,7 @@
 //! Sizes and allocates the tables of a sweep.
 
 use crystal_core::Prim;
-use crystal_machine::{Atom, Builder, Kind, Op, Reg, Replay, Table, TableId};
+use crystal_machine::{Atom, Builder, Failure, Kind, Op, Reg, Replay, Table, TableId};
 
 use crate::analysis::affine::Affine;
 use crate::analysis::density::Density;
@@ -10,6 +10,9 @@ use crate::sweep::Sweep;
 
 /// A plane of this many cells is swept however few of them may be needed.
 const SMALL_PLANE: i64 = 1 << 16;
+/// This many cells take seconds even in lanes, and a step costs as much as this many cells.
+const VAST: i64 = 1 << 37;
+const CELLS_PER_STEP: i64 = 64;
 
 impl Sweep<'_> {
     pub fn compute(&mut self, builder: &mut Builder, form: &Affine) -> Atom {
@@ -48,6 +51,19 @@ impl Sweep<'_> {
             total = builder.add(total, cells);
         }
         total
+    }
+
+    /// A guard or an empty loop may mean that few cells are needed after all, which is worth finding out before so many
+    /// steps that they would take seconds.
+    pub fn probe_if_vast(&mut self, builder: &mut Builder, steps: Atom) {
+        if self.plan.is_probed {
+            return;
+        }
+        let plane = self.plane(builder);
+        let plane = builder.greatest(plane, CELLS_PER_STEP);
+        let most_steps = builder.div(VAST, plane);
+        let modest = builder.at_most(steps, most_steps);
+        builder.check(modest, Failure::Replay(Replay::Probe(self.plan.system.key)));
     }
 
     pub fn allocate(&mut self, builder: &mut Builder, window: Option<Atom>) {
