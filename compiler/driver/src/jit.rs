@@ -205,7 +205,8 @@ impl<'a> Attempt<'a> {
     /// grows until it no longer fits, so replays end.
     fn learn(&mut self, stop: Stop, swept: &[core::SystemId], peak: u64) -> Result<(), Fault> {
         let is_new = match stop {
-            Stop::Fault(Fault::Limit { .. }) if !self.probes.is_empty() => {
+            // Any of these may be due to the probe's budget.
+            Stop::Fault(Fault::Limit { .. }) | Stop::TooLarge(_) | Stop::Demand(_) if !self.probes.is_empty() => {
                 self.codegen.max_memory = self.max_memory;
                 self.probes
                     .drain(..)
