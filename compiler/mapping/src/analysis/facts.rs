@@ -163,7 +163,20 @@ impl Facts {
             return true;
         }
         let mut system = self.relevant(terms, vec![-form + -1]);
-        eliminate(&mut system, |_| false)
+        eliminate(&mut system, |_| false) || self.proves_by_cases(terms, form)
+    }
+
+    /// A polyhedron cannot say that a minimum or maximum is one of its operands.
+    fn proves_by_cases(&self, terms: &Terms, form: &Affine) -> bool {
+        let extremes = form.parts.iter().filter_map(|&(term, factor)| match terms.node(term) {
+            Node::Compute(prim @ (Prim::Min | Prim::Max), args) => Some((term, factor, *prim, args)),
+            _ => None,
+        });
+        // With more, the cases would multiply.
+        let [(term, factor, prim, args)] = extremes.collect::<Vec<_>>()[..] else { return false };
+        let mut cases = args.iter().map(|&arg| form.plus_times(&(terms.affine(arg) - &term.into()), factor));
+        let holds = |case: Affine| case.is_modest() && self.proves(terms, &case);
+        if (prim == Prim::Min) == (factor > 0) { cases.all(holds) } else { cases.any(holds) }
     }
 
     /// Forms that `form` never exceeds, made only of the terms that `keep` accepts.
