@@ -32,5 +32,5 @@ pub fn optimise(module: &mut Module, vector_bits: u32) {
         module.functions[number] = simplify(module, number, Some(&mut vectoriser));
     }
     module.functions.extend(vectoriser.into_kernels());
-    debug_assert_eq!(verify(module), Ok(()), "after `optimise`");
+    debug_assert_eq!(verify(module), Ok(()), "after `optimise`:\n{module}");
 }

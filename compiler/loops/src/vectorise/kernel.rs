@@ -155,8 +155,12 @@ impl<'a> Writer<'a> {
         if let Some(shape) = self.shapes.get(&value) {
             return shape.clone();
         }
-        let shape = self.import(self.source.values[value.0 as usize].expect("a value is defined before it is used"));
-        self.shapes.insert(value, shape.clone());
+        let outer = self.source.values[value.0 as usize].expect("a value is defined before it is used");
+        let shape = self.import(outer);
+        // A constant is written in the open block, where later uses may not see it.
+        if self.caller.bits(outer).is_none() {
+            self.shapes.insert(value, shape.clone());
+        }
         shape
     }
 
