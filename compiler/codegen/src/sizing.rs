@@ -13,7 +13,7 @@ pub extern "C" fn product(a: usize, b: usize) -> usize {
 }
 
 pub extern "C" fn div_ceil(count: usize, size: usize) -> usize {
-    count.div_ceil(size.max(1))
+    if count <= size { usize::from(count > 0) } else { count.div_ceil(size.max(1)) }
 }
 
 /// How many parts, from 1 to `most`, have at least a grain each.
@@ -30,6 +30,10 @@ pub extern "C" fn chunk_size(grains: f64, threads: usize, count: usize, unit: us
     /// Long chunks share no cache line, and fill whole vectors.
     const MULTIPLE: usize = 32;
 
+    // A recursive module asks this millions of times for tiny spaces, where the divisions below would show.
+    if grains < 2.0 && unit == 1 {
+        return count.max(1);
+    }
     let chunks = parts(grains, threads) * parts(grains / (SPARE_CHUNK * threads) as f64, CHUNKS_PER_THREAD);
     let size = count.div_ceil(chunks.min(most).max(1)).max(1);
     size.next_multiple_of(if unit == 1 && size > 4 * MULTIPLE { MULTIPLE } else { unit })

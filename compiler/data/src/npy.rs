@@ -65,6 +65,9 @@ impl Header {
             && matches!((self.kind, self.width, scalar), (Kind::Int, 8, Type::Int) | (Kind::Float, 8, Type::Float))
         {
             file.read_exact(&mut memory).map_err(cut_short)?;
+        } else if !self.fortran_order && matches!((self.kind, self.width, scalar), (Kind::Bool, 1, Type::Bool)) {
+            file.read_exact(&mut memory).map_err(cut_short)?;
+            memory.iter_mut().for_each(|byte| *byte = (*byte != 0).into());
         } else {
             match scalar {
                 Type::Bool => self.convert(file, &mut memory, |number| Ok([number.to_bool()?.into()]))?,
