@@ -29,8 +29,6 @@ pub struct Plan {
     pub open: Position,
     /// The systems that must be swept too, or else a cell that nothing needs could recurse without end.
     pub sources: Vec<SystemKey>,
-    /// The slots of the lazy constants that are forced before the sweep.
-    pub constants: Vec<Reg>,
     pub domains: Vec<Domain>,
     pub dependences: Vec<Dependence>,
     /// The reads from outside, but for those of `fused`.

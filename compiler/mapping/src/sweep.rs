@@ -65,7 +65,6 @@ impl<'a> Sweep<'a> {
         speculate(builder, &plan.system, |builder| {
             let steps = self.extent(builder, 0, 0);
             self.probe_if_vast(builder, steps);
-            plan.force_constants(builder);
             if let Storage::Carried { steps, .. } = plan.storage {
                 return self.carry(builder, steps);
             }

@@ -3,9 +3,6 @@
 use crystal_machine::{Kind, Op, ProcId, Program, Reg, Step, SystemKey};
 use rustc_hash::FxHashSet;
 
-use crate::analysis::reads::{Uses, Visible};
-use crate::analysis::terms::Terms;
-
 /// The procedures that may run during a step, not counting its blocks.
 pub fn callees(program: &Program, step: &Step) -> Vec<ProcId> {
     match step.op {
@@ -64,23 +61,4 @@ pub fn inferred_sources(program: &Program, slot: Reg, home: ProcId) -> Option<Ve
         });
     }
     (!procs.into_iter().any(|proc| calls_itself(program, proc))).then_some(sources)
-}
-
-/// The lazy constants from outside a system that its elements read, and whose evaluation surely ends.
-pub fn safe_constants(program: &Program, terms: &Terms, uses: &Uses) -> Vec<Reg> {
-    let (outside, mut slots) = (Visible::at(program, terms, &uses.open), Vec::new());
-    for element in program.slot_procs(uses.slot) {
-        program[element].body.walk(&mut |step| match step.op {
-            Op::Force(slot) if outside.has(terms, slot) && !slots.contains(&slot) => slots.push(slot),
-            _ => {}
-        });
-    }
-    let may_go_on = |proc: ProcId| {
-        let is_doubtful = |step: &Step| is_unbounded(&step.op) || matches!(step.op, Op::Read { .. } | Op::Fail(_));
-        program[proc].body.any(is_doubtful) || calls_itself(program, proc)
-    };
-    slots.retain(|&slot| {
-        !reached(program, program.slot_procs(slot), |step| callees(program, step)).into_iter().any(may_go_on)
-    });
-    slots
 }

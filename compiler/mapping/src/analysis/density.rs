@@ -21,7 +21,12 @@ pub fn estimate(terms: &mut Terms, dependences: &[Dependence], demand: &Demand, 
     let covered = demand.reads.iter().any(|read| covers_a_block(terms, read, demand));
     if dependences.is_empty() {
         let mut bounded = |side| demand.limits(terms, side).iter().all(Option::is_some);
-        return if covered && sides.iter().all(&mut bounded) { Density::Dense } else { Density::Sparse };
+        let is_searched = demand.reads.iter().any(|read| read.loops.iter().any(|around| around.is_search));
+        return if covered && !is_searched && sides.iter().all(&mut bounded) {
+            Density::Dense
+        } else {
+            Density::Sparse
+        };
     }
     if covered || dependences.iter().any(|dependence| dependence.repeated) {
         return Density::Dense;

@@ -105,6 +105,8 @@ pub struct Loop {
     /// How deep its step is nested.
     pub depth: usize,
     pub axis: Option<Axis>,
+    /// Whether it may end before its axis does.
+    pub is_search: bool,
 }
 
 pub struct Uses {
@@ -157,10 +159,10 @@ fn describe(program: &Program, terms: &mut Terms, position: Position) -> Read {
         assume_checks(&block.steps[..at], terms, &mut facts);
         let op = &block.steps[at].op;
         assume_inside(op, which, terms, &mut facts);
-        let axes = op.axes();
-        loops.extend(axes.iter().map(|&&axis| Loop { depth, axis: Some(axis) }));
+        let (axes, is_search) = (op.axes(), matches!(op, Op::Iterate { body, .. } if body.results[0] != true.into()));
+        loops.extend(axes.iter().map(|&&axis| Loop { depth, axis: Some(axis), is_search }));
         if axes.is_empty() && repeats(op, which) {
-            loops.push(Loop { depth, axis: None });
+            loops.push(Loop { depth, axis: None, is_search });
         }
         block = op.blocks()[which];
     }

@@ -70,7 +70,6 @@ pub fn plan(
         slot: uses.slot,
         open: uses.open.clone(),
         sources,
-        constants: calls::safe_constants(program, terms, uses),
         narrow: planner.narrow(&schedule.nests),
         is_probed: lessons.probed.contains(&system.key),
         has_holes: planner.has_holes(),
@@ -238,8 +237,9 @@ impl<'a> Planner<'a> {
         let paces: Vec<_> =
             scope.reads.iter().map(|read| storage::pace(self.program, terms, &self.uses.open, read, time)).collect();
         let orderly = !paces.contains(&Pace::Erratic);
-        let pays = paces.contains(&Pace::Searching) || reach.is_some() && !paces.contains(&Pace::Copying);
-        if window.is_none_or(|(reach, kept)| self.has_space() && kept > reach + SPARE_STEPS)
+        let is_searched = paces.contains(&Pace::Searching);
+        let pays = is_searched || reach.is_some() && !paces.contains(&Pace::Copying);
+        if window.is_none_or(|(reach, kept)| (self.has_space() || is_searched) && kept > reach + SPARE_STEPS)
             && schedule.systolic.is_none()
             && !time.down
             && (orderly && pays || !bounded && (orderly || !self.is_inferred()))

@@ -87,7 +87,7 @@ pub fn pace(program: &Program, terms: &Terms, open: &Position, read: &Read, time
             if *terms.node(term) == Node::Opaque(axis.index) && (factor < 0) == axis.down =>
         {
             match &position.step(program).op {
-                Op::Iterate { state, .. } if !state.is_empty() => Pace::Searching,
+                _ if outermost.is_search => Pace::Searching,
                 Op::Map { space, .. } if factor.abs() == 1 && space.len() == read.index.len() => Pace::Copying,
                 Op::Wavefront(_) => Pace::Erratic,
                 _ if factor.abs() == 1 && read.index.len() == 1 => Pace::Copying,

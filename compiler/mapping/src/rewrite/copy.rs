@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::calls::{is_unbounded, reached};
 
 /// A loop in a cell that may be unneeded is given up after this many turns, which take about a tenth of a second.
-const PATIENCE: i64 = 1 << 26;
+pub const PATIENCE: i64 = 1 << 26;
 
 pub trait Rewrite {
     /// Gives the results of what it has added in place of a step, or `None` to have the step copied.

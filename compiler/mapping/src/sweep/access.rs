@@ -88,13 +88,6 @@ impl Plan {
         }
     }
 
-    /// Forces the constants that cells may read, if that is sure to end, so that no cell has to test for them.
-    pub fn force_constants(&self, builder: &mut Builder) {
-        for &slot in &self.constants {
-            builder.force(slot);
-        }
-    }
-
     pub fn get(&self, builder: &mut Builder, table: Reg, equation: usize, index: Vec<Atom>, route: Route) -> Vec<Atom> {
         let values = builder.value(Op::Get { table, index, route }, &Type::record(self.cell_types(equation)));
         for reg in values.iter().filter_map(|value| value.reg()) {

@@ -1,13 +1,15 @@
 //! Builds the cell of a sweep: its guard, a copy of the right side that reads the tables, and its store.
 
 use crystal_core::{Comparison, Prim};
-use crystal_machine::{Atom, Block, Builder, Op, Route, Step};
+use crystal_machine::{Atom, Block, Builder, Op, Reg, Route, Step};
 
 use crate::analysis::affine::Affine;
 use crate::analysis::facts::Facts;
 use crate::analysis::routes;
+use crate::analysis::terms::Node;
 use crate::plan::schedule::Dependence;
-use crate::rewrite::copy::{Copier, Rewrite};
+use crate::rewrite::arithmetic::Arithmetic;
+use crate::rewrite::copy::{Copier, PATIENCE, Rewrite};
 use crate::sweep::Sweep;
 use crate::sweep::access::Access;
 use crate::sweep::holes::tolerate;
@@ -90,6 +92,25 @@ impl Sweep<'_> {
         })
     }
 
+    /// A loop such as `0 <= k < 2^i` can make a cell that nothing needs cost far more than all that are needed. A cell
+    /// with so long a loop loses nothing by being computed on demand.
+    fn limit_steep_loops(&mut self, copier: &Copier, builder: &mut Builder, step: &Step) {
+        for end in step.op.axes().into_iter().flat_map(|axis| [axis.low.value, axis.high.value]) {
+            let (form, terms) = (self.terms.affine_of(end), &*self.terms);
+            let is_index = |reg: &Reg| self.plan.domains.iter().any(|domain| domain.params.contains(reg));
+            let is_steep = |term| {
+                matches!(terms.node(term), Node::Compute(Prim::Power | Prim::Multiply, _))
+                    && terms.regs(term).iter().any(is_index)
+            };
+            if form.terms().any(is_steep) {
+                let (above, below) =
+                    (builder.less(-PATIENCE, copier.atom(end)), builder.less(copier.atom(end), PATIENCE));
+                let modest = builder.both(above, below);
+                builder.check(modest, self.plan.demand());
+            }
+        }
+    }
+
     /// Whether a form depends on the element only through its indices.
     fn is_about_indices(&self, form: &Affine) -> bool {
         let is_local = |reg| {
@@ -142,6 +163,7 @@ impl Rewrite for Sweep<'_> {
             Op::If { condition, .. } if !self.tells_of_indices(condition) => outer.or(Some(builder.depth())),
             _ => None,
         };
+        self.limit_steep_loops(copier, builder, step);
         let results = copier.step(builder, step, self);
         self.before_data_guards = outer;
         Some(results)

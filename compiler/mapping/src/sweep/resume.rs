@@ -118,7 +118,6 @@ pub fn advance(builder: &mut Builder, terms: &mut Terms, plan: &Plan, slot: Reg,
             let axis = between(builder, plan.name_of(&builder.program, time), from, latest, false);
             let steps = builder.sub(latest, from);
             sweep.probe_if_vast(builder, steps);
-            plan.force_constants(builder);
             sweep.steps(builder, time, axis, inner);
             record(builder, progress, latest, restarted);
             Vec::new()
