@@ -253,11 +253,14 @@ impl Open {
         self.path.iter().rposition(ends_it).filter(|&place| self.path[place] as usize == node)
     }
 
-    /// Closes the nodes from this one on, which no earlier cycle includes.
+    /// Closes the nodes from this one on, which no earlier cycle includes. A member that is not current is forgotten.
     pub fn close_from(&mut self, first: usize, status: Status) {
         let members = self.nodes[first..].iter().filter(|node| node.member != NO_MEMBER).count();
+        for node in self.nodes.drain(first..) {
+            let outdated = self.members.get(node.member as usize).is_some_and(|member| !member.current);
+            node.cell.set(if outdated { Status::Empty } else { status });
+        }
         self.members.truncate(self.members.len() - members);
-        self.nodes.drain(first..).for_each(|node| node.cell.set(status));
         while self.cycles.last().is_some_and(|cycle| cycle.members.end > first) {
             self.cycles.pop();
         }

@@ -1,10 +1,13 @@
 //! Solves a cycle by rounds with change bits, as in the report's section 4.3.
 //!
 //! A member with a start value answers reads with its value of the round before. Any other is recomputed within the
-//! round, once, when it is first read. The search that finds a cycle is also its first round. A later round recomputes
-//! only the *frontier*, the members that have read something that changed, which gives the same values as recomputing
-//! them all. While most members change, readers are not even recorded. If the cycle proves larger after the first round, or proves to have a `from` after a default start value
-//! was used, it starts again.
+//! round, once, when it is first read. It may be undefined in a round that does not read it, as when its domain depends
+//! on the cycle, so a round itself asks only for its *roots*: the head, and the members with a start value.
+//!
+//! The search that finds a cycle is also its first round. A later round recomputes only the *frontier*, the roots that
+//! have read something that changed, which gives the same values as recomputing them all. While most members change,
+//! readers are not even recorded. If the cycle proves larger after the first round, or proves to have a `from` after a
+//! default start value was used, it starts again.
 //!
 //! Each unsafe function here needs the task to hold the tables, and `value` to be room for the node's value.
 
@@ -182,9 +185,11 @@ impl Tables {
         }
         // Members may join as it goes.
         for node in (head..).take_while(|&node| node < self.open().cycle().members.end) {
-            self.start(worker, node)?;
-            self.bring_up_to_date(worker, node)?;
-            worker.recorded(rounds.frontier.add(node as u32))?;
+            if self.open().is_root(node, self.system()) {
+                self.start(worker, node)?;
+                self.bring_up_to_date(worker, node)?;
+                worker.recorded(rounds.frontier.add(node as u32))?;
+            }
         }
         Ok(())
     }
@@ -194,6 +199,9 @@ impl Tables {
         let State { pile, open, .. } = &mut *self.state.borrow_mut();
         let members = open.cycle().members.clone();
         for node in members.clone() {
+            if !open.member(node).current {
+                continue;
+            }
             let (cell, shape) = (open.nodes[node].cell, &open.equation(node, self.system()).value);
             // SAFETY: the cell has room for the value, and no reader looks at it until it is ready.
             unsafe {
@@ -210,6 +218,11 @@ impl Tables {
 }
 
 impl Open {
+    /// Whether each round of the innermost cycle needs this member, even if no other reads it.
+    fn is_root(&mut self, node: usize, system: &System) -> bool {
+        self.start_kind(node, system).is_some() || node == self.cycle().members.start
+    }
+
     /// For members that are not being evaluated.
     fn forget_values(&mut self, members: std::ops::Range<usize>) {
         for node in members {
@@ -268,7 +281,8 @@ impl Rounds {
         Ok(changed)
     }
 
-    /// The readers of the stale members, and of each of those that has no start value to stand in for it.
+    /// Outdates the readers of the stale members, and of each of those that has no start value to stand in for it.
+    /// The roots among them are the frontier.
     fn find_frontier(&mut self, open: &mut Open, system: &System) -> Result<(), Exhausted> {
         let members = open.cycle().members.clone();
         if !open.cycle().untracked && self.stale.len() > members.len() / 2 {
@@ -278,7 +292,7 @@ impl Rounds {
         if cycle.untracked {
             cycle.untracked = cycle.dense || self.stale.len() > members.len() / 8;
             self.frontier.room_for(members.len())?;
-            self.frontier.extend(members.clone().map(|node| node as u32));
+            self.frontier.extend(members.clone().filter(|&node| open.is_root(node, system)).map(|node| node as u32));
             members.for_each(|node| open.member(node).current = false);
             return Ok(());
         }
@@ -286,7 +300,9 @@ impl Rounds {
             for place in 0..open.member(node as usize).readers.len() {
                 let reader = open.member(node as usize).readers[place];
                 if std::mem::take(&mut open.member(reader as usize).current) {
-                    self.frontier.add(reader)?;
+                    if open.is_root(reader as usize, system) {
+                        self.frontier.add(reader)?;
+                    }
                     if open.start_kind(reader as usize, system).is_none() {
                         self.stale.add(reader)?;
                     }
