@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crystal_codegen::{self as codegen, Stop};
-use crystal_core::{self as core, Fault, Limit};
+use crystal_core::{self as core, Fault};
 use crystal_machine::{self as machine, Collector, Op, Step};
 use crystal_mapping::{Lessons, Mapping, Rung, Target, map};
 use crystal_translate::translate;
@@ -218,7 +218,7 @@ impl<'a> Attempt<'a> {
                 self.probes.push(system);
                 self.lessons.on_demand.insert(system)
             }
-            Stop::Fault(Fault::Limit { limit: Limit::Memory, .. }) if let Some(system) = self.too_large => {
+            Stop::Fault(Fault::Limit { .. }) if let Some(system) = self.too_large => {
                 let def = &self.core[self.core[system].equations[0]];
                 return Err(Fault::TableTooLarge { equation: def.name.clone(), span: def.span });
             }
