@@ -103,14 +103,14 @@ impl Shape {
         }
     }
 
-    /// Of two rows that are equal in the order of sorting: whether their floats have the same bits too.
+    /// Of two rows that are equal in the order of sorting: whether their floats have the same bits too, NaNs aside.
     pub(crate) unsafe fn same_bits(&self, left: *const u8, right: *const u8) -> bool {
         // SAFETY: both rows have each leaf.
         !self.floats
             || self.leaves.iter().all(|leaf| unsafe {
                 let (left, right) = (left.add(leaf.offset), right.add(leaf.offset));
                 match &leaf.kind {
-                    Kind::Float => *left.cast::<u64>() == *right.cast::<u64>(),
+                    Kind::Float => *left.cast::<u64>() == *right.cast::<u64>() || (*left.cast::<f64>()).is_nan(),
                     Kind::Tuple { element, .. } => {
                         let [left, right] = [left, right].map(|tuple| (*tuple.cast::<Slice>()).rows(element));
                         left.zip(right).all(|(left, right)| element.same_bits(left, right))

@@ -70,6 +70,15 @@ impl Datum {
         }
     }
 
+    /// Orders data that are equal by the signs of their zeros.
+    fn order_zeros(&self, other: &Datum) -> Ordering {
+        match (self, other) {
+            (Datum::Float(a), Datum::Float(b)) if *a == 0.0 => a.total_cmp(b),
+            (Datum::Tuple(a), Datum::Tuple(b)) | (Datum::Set(a), Datum::Set(b)) => order_zeros(a, b),
+            _ => Ordering::Equal,
+        }
+    }
+
     pub fn import(value: View<'_>, memory: &Memory) -> Outcome<Datum> {
         let parts = || {
             memory.claim_items(value.size().unwrap_or(0))?;
@@ -138,3 +147,31 @@ impl PartialEq for Datum {
 }
 
 impl Eq for Datum {}
+
+/// The indices of an element. `0.0` and `-0.0` are different keys, as a right side can tell them apart.
+#[derive(Clone)]
+pub struct Key(pub Rc<[Datum]>);
+
+impl Ord for Key {
+    fn cmp(&self, other: &Key) -> Ordering {
+        self.0.cmp(&other.0).then_with(|| order_zeros(&self.0, &other.0))
+    }
+}
+
+impl PartialOrd for Key {
+    fn partial_cmp(&self, other: &Key) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Key) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Key {}
+
+fn order_zeros(a: &[Datum], b: &[Datum]) -> Ordering {
+    a.iter().zip(b).map(|(a, b)| a.order_zeros(b)).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+}

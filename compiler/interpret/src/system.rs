@@ -22,7 +22,7 @@ use crystal_core::{Cause, CycleProblem, DefId, DefKind, Equation, Expr, Fault, M
 use crystal_source::Span;
 
 use crate::Interpreter;
-use crate::datum::Datum;
+use crate::datum::{Datum, Key};
 use crate::environment::Environment;
 use crate::stop::{Outcome, Step, Stop, export_arguments};
 
@@ -38,7 +38,7 @@ pub struct Table {
     path: Vec<usize>,
 }
 
-type Element = (DefId, Rc<[Datum]>);
+type Element = (DefId, Key);
 
 enum Entry {
     Open(usize),
@@ -104,7 +104,7 @@ impl Interpreter<'_> {
     /// `scope` ends with the binding of the definition's anchor.
     pub(crate) fn read_element(&self, def: DefId, arguments: Vec<Datum>, span: Span, scope: &Environment) -> Outcome {
         let system = self.equation(def).map_or(def, |equation| self.program[equation.system].equations[0]);
-        Solver { interpreter: self, scope, table: &scope.table(system) }.read((def, arguments.into()), span)
+        Solver { interpreter: self, scope, table: &scope.table(system) }.read((def, Key(arguments.into())), span)
     }
 
     fn equation(&self, def: DefId) -> Option<&Equation> {
@@ -299,8 +299,9 @@ impl Solver<'_> {
         self.read_of(index, self.table.borrow().open[index].span)
     }
 
-    fn element(&self, index: usize) -> Element {
-        self.table.borrow().open[index].element.clone()
+    fn element(&self, index: usize) -> (DefId, Rc<[Datum]>) {
+        let (def, Key(arguments)) = self.table.borrow().open[index].element.clone();
+        (def, arguments)
     }
 
     fn top(&self) -> Component {

@@ -175,7 +175,8 @@ impl Store {
         unsafe { self.dense.as_ref()?.cell(key, equation) }
     }
 
-    /// Finds or adds a cell, and gives it with the table's own copy of the key.
+    /// Finds or adds a cell, and gives it with the table's own copy of the key. `0.0` and `-0.0` are different keys,
+    /// as a right side can tell them apart.
     ///
     /// # Safety
     /// There is a key of the equation at `key`.
@@ -189,7 +190,10 @@ impl Store {
         // SAFETY: the caller's promise; a hashed cell has room for a key, and gets one before it enters the table.
         unsafe {
             let hash = hash(key, shape);
-            let same = |&(other, cell): &(u64, Cell)| other == hash && shape.order(key, cell.key(equation)).is_eq();
+            let same = |&(other, cell): &(u64, Cell)| {
+                let held = cell.key(equation);
+                other == hash && shape.order(key, held).is_eq() && shape.same_bits(key, held)
+            };
             if let Some(&(_, cell)) = self.hashed.find(hash, same) {
                 return Ok((cell, cell.key(equation)));
             }
