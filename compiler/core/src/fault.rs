@@ -32,6 +32,8 @@ pub enum Cause {
     KeyOutside,
     /// The number of groups.
     NegativeCount,
+    /// The float.
+    EndOfChain,
     /// The message.
     Fail,
 }

@@ -1,6 +1,6 @@
 //! Generators that list their indices. A named domain is expanded at each use.
 
-use crystal_core::{End, Expr, Generator, Prim};
+use crystal_core::{Cause, Comparison, End, Expr, Generator, Prim};
 use crystal_source::{Diagnostic, Span};
 use crystal_syntax::ast::{self, Chain, Pattern};
 use crystal_value::Type;
@@ -203,21 +203,36 @@ impl<'a> Specialiser<'a> {
     }
 
     /// The two ends of a chain as ints, from left to right; `None` for an upper end that is `inf`. Where a chain may
-    /// be `unbounded`, a float beyond all ints is as good as `inf`.
+    /// be `unbounded`, a float beyond all ints is as good as `inf`. A float end that no int satisfies, such as
+    /// NaN, leaves the chain empty.
     pub(super) fn ends(&mut self, chain: &Chain, unbounded: bool, scope: Scope) -> Checked<[Option<Expr>; 2]> {
+        // A tight chain moves its last end by up to this much, and is still empty if its ends are this far apart.
+        let room = chain.strict.iter().filter(|&&strict| strict).skip(1).count() as i64;
         let mut end = |end: &ast::Expr, upper: bool, strict: bool| -> Checked<_> {
             if upper && self.names.unbounded(chain).is_some() {
                 return Ok(None);
             }
-            let (mut value, span) = (self.expr(end, scope), end.span);
+            let value = self.expr(end, scope);
             if value.ty != Type::Float {
                 return self.number(value, &Type::Int, "the ends of a chain must be numbers").map(Some);
             }
-            if unbounded {
-                value = build::prim(Prim::Min, vec![value, build::float(LAST_WHOLE_FLOAT, span)], span);
-                value = build::prim(Prim::Max, vec![value, build::float(-LAST_WHOLE_FLOAT, span)], span);
-            }
-            Ok(Some(build::prim(if upper == strict { Prim::Ceil } else { Prim::Floor }, vec![value], span)))
+            let (mut lets, span) = (Lets::new(), end.span);
+            let value = self.share(value, &mut lets);
+            let (least, greatest) = (build::float(i64::MIN as f64, span), build::float(LAST_WHOLE_FLOAT, span));
+            let above = build::compare(least, Comparison::LessEqual, value.clone(), span);
+            let below = build::compare(value.clone(), Comparison::LessEqual, greatest, span);
+            let (admits_ints, fits, outwards) = if upper { (above, below, 1.0) } else { (below, above, -1.0) };
+
+            let whole = build::prim(if upper == strict { Prim::Ceil } else { Prim::Floor }, vec![value.clone()], span);
+            let failure = build::undefined(Cause::EndOfChain, vec![value], Type::Int, span);
+            let far = if unbounded { build::int((outwards * LAST_WHOLE_FLOAT) as i64, span) } else { failure.clone() };
+            // No lower end makes a chain to `inf` empty. A search of it would find nothing, and so fail too.
+            let empty = match self.names.unbounded(chain) {
+                Some(_) => failure,
+                None => build::int(if upper { i64::MIN + room } else { i64::MAX - room }, span),
+            };
+            let end = build::choose(admits_ints, build::choose(fits, whole, far, span), empty, span);
+            Ok(Some(build::within(lets, end)))
         };
         Ok([
             end(&chain.from, chain.down, chain.strict[0])?,

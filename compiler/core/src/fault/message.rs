@@ -86,6 +86,7 @@ fn undefined(cause: &Cause, span: Span, values: &[Value], sources: &Sources) -> 
             Some("the keys of n groups run from 0 to n - 1; `beta(op, keys, values)` takes any keys"),
         ),
         Cause::NegativeCount => (format!("there cannot be {} groups", value(0)), None),
+        Cause::EndOfChain => (format!("a chain cannot end at {}, which does not fit in an int", value(0)), None),
         Cause::Fail => {
             let message = values.first().and_then(|message| message.view().text());
             (message.unwrap_or_else(|| "the program failed".into()), None)
