@@ -71,6 +71,18 @@ pub fn keeps_scalars(from: &Type, to: &Type) -> bool {
     }
 }
 
+/// Whether the first type has a float where the second has an int or a bool.
+pub fn has_float_for_int(given: &Type, wanted: &Type) -> bool {
+    match (given, wanted) {
+        (Type::Float, _) => matches!(wanted, Type::Bool | Type::Int),
+        (Type::Record(given), Type::Record(wanted)) if given.len() == wanted.len() => {
+            given.iter().zip(wanted.iter()).any(|(given, wanted)| has_float_for_int(given, wanted))
+        }
+        (Type::Never, _) => false,
+        _ => element(given).zip(element(wanted)).is_some_and(|(given, wanted)| has_float_for_int(&given, &wanted)),
+    }
+}
+
 /// Whether a value of this type can differ from itself.
 pub fn may_hold_nan(ty: &Type) -> bool {
     match ty {

@@ -12,7 +12,7 @@ use super::instances::Source;
 use super::patterns::{Lengths, checked, split};
 use super::scope::Scope;
 use crate::names::{DefinitionId, Local};
-use crate::types::{describe, join};
+use crate::types::{describe, element, has_float_for_int, join};
 use crate::{Checked, build, with_stack};
 
 /// The test so far of whether an equation's parameters are an index of its domain.
@@ -132,6 +132,13 @@ impl Specialiser<'_> {
     fn among(&mut self, index: Expr, all: Expr, test: &mut Test) -> Checked<()> {
         let span = all.span;
         test.widen(&index, &self.member_type(&index, &all)?);
+        if element(&all.ty).is_some_and(|member| has_float_for_int(&index.ty, &member)) {
+            return Err(Diagnostic::new("this index of the equation cannot be a float")
+                .at(test.call, format!("it is given {}", describe(&index.ty)))
+                .label(span, format!("this is {}", describe(&all.ty)))
+                .help("`floor`, `ceil` and `round` give ints")
+                .into());
+        }
         test.conditions.push(self.member(index, all, span)?);
         Ok(())
     }
