@@ -50,7 +50,7 @@ impl Options {
 }
 
 /// Keeps products with the number of threads small.
-const MOST_WORKERS: usize = 1 << 12;
+pub const MOST_WORKERS: usize = 1 << 12;
 
 /// Why a run gave no results.
 #[derive(Debug)]

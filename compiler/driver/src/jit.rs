@@ -82,20 +82,22 @@ pub fn run(core: &core::Program, inputs: &[Value], options: &Options) -> (Result
     }
 }
 
-/// The text of a stage after core.
+/// The text of a stage.
 pub fn emit(core: &core::Program, stage: Stage, options: &Options) -> String {
     let attempt = Attempt::first(core, options);
-    let text = attempt.machine().and_then(|(machine, mappings)| {
-        let stage = match stage {
-            Stage::Core => unreachable!("core is printed before the JIT"),
-            Stage::Mapping => return Ok(mappings.iter().map(Mapping::to_string).collect()),
-            Stage::Machine => return Ok(machine.to_string()),
-            Stage::Loops => codegen::Stage::Loops,
-            Stage::Clif => codegen::Stage::Clif,
-            Stage::Asm => codegen::Stage::Asm,
-        };
-        codegen::emit(&machine, &attempt.codegen, stage).map_err(|error| error.0)
-    });
+    let lowered = |stage| {
+        attempt
+            .machine()
+            .and_then(|(machine, _)| codegen::emit(&machine, &attempt.codegen, stage).map_err(|error| error.0))
+    };
+    let text = match stage {
+        Stage::Core => Ok(core.to_string()),
+        Stage::Mapping => attempt.machine().map(|(_, mappings)| mappings.iter().map(Mapping::to_string).collect()),
+        Stage::Machine => attempt.machine().map(|(machine, _)| machine.to_string()),
+        Stage::Loops => lowered(codegen::Stage::Loops),
+        Stage::Clif => lowered(codegen::Stage::Clif),
+        Stage::Asm => lowered(codegen::Stage::Asm),
+    };
     text.unwrap_or_else(|bug| format!("internal error: {bug}\n"))
 }
 
@@ -172,7 +174,7 @@ impl<'a> Attempt<'a> {
     fn target(&self) -> Target {
         let grain = self.codegen.grain.unwrap_or(crystal_runtime::DEFAULT_GRAIN as u64);
         Target {
-            threads: self.codegen.threads.clamp(1, 1 << 12),
+            threads: self.codegen.threads.clamp(1, codegen::MOST_WORKERS),
             cache_bytes: crystal_runtime::private_cache_bytes(),
             grain,
         }

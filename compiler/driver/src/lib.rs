@@ -109,7 +109,7 @@ pub fn emit(job: &Job, stage: Stage, options: &jit::Options, log: &mut Log) -> R
         let modules = front::parse(&job.program, &mut log.sources)?;
         let inputs = front::load_inputs(job, &modules, log)?;
         let core = front::check(job, &modules, &inputs, front::MissingInputs::Allow, &mut log.sources)?;
-        Ok(if stage == Stage::Core { core.to_string() } else { jit::emit(&core, stage, options) })
+        Ok(jit::emit(&core, stage, options))
     })
 }
 

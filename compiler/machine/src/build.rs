@@ -257,6 +257,22 @@ impl Builder {
         slot
     }
 
+    /// Declares a table, and allocates it as [`Op::Allocate`] describes.
+    pub fn allocate(
+        &mut self,
+        table: Table,
+        low: Vec<Atom>,
+        high: Vec<Atom>,
+        window: Option<Atom>,
+        too_large: Replay,
+    ) -> Reg {
+        let (id, name) = (TableId(self.program.tables.len() as u32), table.name.clone());
+        self.program.tables.push(table);
+        let reg = self.program.new_reg(Kind::Table(id), Some(name));
+        self.push(vec![reg], Op::Allocate { low, high, window, too_large });
+        reg
+    }
+
     /// Some value of a leaf type, for state that is not read before it is set. A tuple or set is empty.
     pub fn blank(&mut self, leaf: &Type) -> Atom {
         match leaf {

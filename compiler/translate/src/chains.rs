@@ -9,9 +9,7 @@
 //! memory. If chains repeat too much of each other's work, or one fails or cycles, the system is replayed on demand.
 
 use crystal_core::{self as core, Comparison, DefId, Expr, ExprKind, Prim};
-use crystal_machine::{
-    Atom, Axis, End, Failure, Grouping, Kind, Merge, Narrow, Op, Reg, Replay, Route, Table, TableId,
-};
+use crystal_machine::{Atom, Axis, End, Failure, Grouping, Merge, Narrow, Op, Reg, Replay, Route, Table};
 use crystal_value::Type;
 
 use crate::few::offset;
@@ -89,20 +87,11 @@ impl<'a> Translator<'a> {
 
     fn sweep_chains(&mut self, id: DefId, system: core::SystemId, operator: Prim, range: Axis) -> Reg {
         let narrow = (!(self.options.wide)(system)).then_some(Narrow { bits: 30, system });
-        let tables = &mut self.builder.program.tables;
-        tables.push(Table {
-            name: self.core[id].name.clone(),
-            rank: 1,
-            windowed: false,
-            leaves: vec![Type::Int],
-            narrow,
-        });
-        let kind = Kind::Table(TableId(tables.len() as u32 - 1));
+        let table =
+            Table { name: self.core[id].name.clone(), rank: 1, windowed: false, leaves: vec![Type::Int], narrow };
         let table = self.guessing(system, |this| {
             let (first, last) = this.extremes(range);
-            let allocate =
-                Op::Allocate { low: vec![first], high: vec![last], window: None, too_large: Replay::Demand(system) };
-            let table = this.builder.emit(allocate, [kind])[0];
+            let table = this.builder.allocate(table, vec![first], vec![last], None, Replay::Demand(system));
             let state = this.builder.value_regs([Type::Int]);
             let chain = Chain { id, operator, first, last, unknown: state[0].into() };
             let body = this.block(Entry::Loop, |this| this.fill_block(chain, table, system));

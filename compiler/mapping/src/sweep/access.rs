@@ -42,14 +42,13 @@ impl Plan {
             if as_constraints(terms, *condition).is_some_and(|forms| forms.iter().all(|form| is_proved(terms, form))) {
                 continue;
             }
-            let Op::Check { failure, .. } = &check.op else { unreachable!("a condition comes with its check") };
             let outer = std::mem::replace(&mut builder.span, check.span);
-            let mut op = Op::Check { condition: true.into(), failure: failure.clone() };
-            op.substitute(|atom| {
-                domain.params.iter().position(|&param| atom == param.into()).map_or(atom, |at| access.index[at])
-            });
-            let Op::Check { failure, .. } = op else { unreachable!("it is still a check") };
             let holds = terms.compute_term(*condition, &bindings, builder);
+            let mut copier = Copier::default();
+            copier.bind(&domain.params, access.index);
+            let mut op = check.op.clone();
+            op.substitute(|atom| copier.atom(atom));
+            let Op::Check { failure, .. } = op else { unreachable!("a condition comes with its check") };
             builder.check(holds, failure);
             builder.span = outer;
         }

@@ -11,7 +11,6 @@ use crate::plan::schedule::{Direction, Nest};
 use crate::rewrite::arithmetic::{Arithmetic, at_once, in_turn};
 use crate::sweep::Sweep;
 use crate::sweep::blocks::Arc;
-use crate::sweep::tables::allocate;
 
 const MOST_STEPS: i64 = 64;
 
@@ -54,7 +53,7 @@ impl Sweep<'_> {
         let equation = &plan.system.equations[0];
         let (name, leaves) = (format!("{}.pivots", equation.name), plan.cell_types(0));
         let table = Table { name, rank: low.len(), windowed: false, leaves, narrow: plan.narrow };
-        let saved = allocate(builder, table, low, high, None, Replay::Demand(plan.system.key));
+        let saved = builder.allocate(table, low, high, None, Replay::Demand(plan.system.key));
 
         self.blocks_of_steps(builder, axis, steps, |this, builder, block| {
             let [first, last] = [block.low.value, block.high.value].map(|step| {

@@ -17,7 +17,6 @@ use crate::plan::placement::certain_from;
 use crate::plan::schedule::Nest;
 use crate::plan::{NEVER, Plan};
 use crate::rewrite::arithmetic::{Arithmetic, between};
-use crate::sweep::tables::allocate;
 use crate::sweep::{Sweep, speculate};
 
 /// A table of this many cells is kept whole.
@@ -64,7 +63,7 @@ pub fn start(builder: &mut Builder, terms: &mut Terms, plan: &Plan, reach: Optio
 
         let table = Table { name: "progress".into(), rank: 1, windowed: false, leaves: vec![Type::Int], narrow: None };
         let progress =
-            allocate(builder, table, vec![DONE.into()], vec![RESTARTED.into()], None, Replay::Demand(plan.system.key));
+            builder.allocate(table, vec![DONE.into()], vec![RESTARTED.into()], None, Replay::Demand(plan.system.key));
         let first = sweep.end(builder, 0, Prim::Min);
         let before_first = builder.sub(first, 1);
         record(builder, progress, before_first, 0.into());

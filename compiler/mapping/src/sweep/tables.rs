@@ -1,7 +1,7 @@
 //! Sizes and allocates the tables of a sweep.
 
 use crystal_core::Prim;
-use crystal_machine::{Atom, Builder, Failure, Kind, Op, Reg, Replay, Table, TableId};
+use crystal_machine::{Atom, Builder, Failure, Replay, Table};
 
 use crate::analysis::affine::Affine;
 use crate::analysis::density::Density;
@@ -80,22 +80,7 @@ impl Sweep<'_> {
             let (low, high) = self.corners(builder, at);
             let (name, leaves) = (equation.name.clone(), plan.cell_types(at));
             let table = Table { name, rank: low.len(), windowed: window.is_some(), leaves, narrow: plan.narrow };
-            self.tables.push(allocate(builder, table, low, high, window, Replay::TooLarge(plan.system.key)));
+            self.tables.push(builder.allocate(table, low, high, window, Replay::TooLarge(plan.system.key)));
         }
     }
-}
-
-pub fn allocate(
-    builder: &mut Builder,
-    table: Table,
-    low: Vec<Atom>,
-    high: Vec<Atom>,
-    window: Option<Atom>,
-    too_large: Replay,
-) -> Reg {
-    let (id, name) = (TableId(builder.program.tables.len() as u32), table.name.clone());
-    builder.program.tables.push(table);
-    let reg = builder.program.new_reg(Kind::Table(id), Some(name));
-    builder.push(vec![reg], Op::Allocate { low, high, window, too_large });
-    reg
 }
